@@ -2,16 +2,12 @@ package testserver
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -124,6 +120,10 @@ func (m *MySQL) firstStart(ctx context.Context) error {
 
 func (m *MySQL) commonFlags(data string) []string {
 	flags := []string{"--no-defaults", "--basedir=" + m.baseDir(), "--datadir=" + data}
+	// Some packages that were moved from their build prefix find no error messages by themselves.
+	if paths, _ := filepath.Glob(filepath.Join(m.baseDir(), "share", "m*", "english", "errmsg.sys")); len(paths) == 1 {
+		flags = append(flags, "--lc-messages-dir="+filepath.Dir(filepath.Dir(paths[0])))
+	}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--user=root")
 	}
@@ -136,38 +136,4 @@ func (m *MySQL) baseDir() string {
 		path = m.program.path
 	}
 	return filepath.Dir(filepath.Dir(path))
-}
-
-// copyEmptyData fills data from a cached, initialised directory: initialising takes many seconds.
-func (m *MySQL) copyEmptyData(ctx context.Context, data string) error {
-	// These settings are fixed when the directory is made.
-	fixed := slices.DeleteFunc(slices.Clone(m.options.Args), func(arg string) bool {
-		return !regexp.MustCompile(`^--(lower.case.table.names|innodb.page.size)`).MatchString(arg)
-	})
-	recipe := sha256.Sum256(fmt.Append(nil, m.program.banner, lightFlags, fixed))
-	empty, err := cachedDir(ctx, fmt.Sprintf("data-%s-%x", m.Version, recipe[:6]), func(dir string) error {
-		return m.initialise(ctx, dir, fixed)
-	})
-	if err != nil {
-		return fmt.Errorf("initialise a data directory: %w", err)
-	}
-	return os.CopyFS(data, os.DirFS(empty))
-}
-
-func (m *MySQL) initialise(ctx context.Context, data string, flags []string) error {
-	installer, flags := m.program, append(m.commonFlags(data), flags...)
-	if m.IsMariaDB() {
-		installer.path = filepath.Join(m.baseDir(), "bin", "mariadb-install-db")
-		flags = append(flags, "--auth-root-authentication-method=normal", "--skip-test-db", "--force")
-	} else {
-		flags = append(flags, "--initialize-insecure")
-	}
-	if _, err := run(installer.command(ctx, flags...)); err != nil {
-		return err
-	}
-	// Without auto.cnf, each copy makes up a server UUID of its own.
-	if err := os.Remove(filepath.Join(data, "auto.cnf")); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }
