@@ -1,0 +1,180 @@
+package bloomstore
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// bytesPerBitWrite is how many bytes Redis takes by SET in the time that it sets one bit by BITFIELD.
+const bytesPerBitWrite = 512
+
+// ErrMissing says that Redis holds no whole filter under the keys.
+var ErrMissing = errors.New("the filter is missing or incomplete")
+
+// Filter is a whole filter in memory, which knows what Redis's copy lacks.
+// It is safe for concurrent use.
+type Filter struct {
+	Layout
+	Keys Keys
+
+	mu       sync.Mutex
+	segments []segment
+	dirty    []int // segments that have something to send
+	setBits  uint64
+}
+
+type segment struct {
+	data      []byte   // header and bitmap, as in Redis
+	published bool     // Redis has it, or will with the next Writes
+	whole     bool     // send all of it
+	newBits   []uint64 // else send these
+}
+
+// Write is one command that brings Redis's copy up to date. It is safe to repeat.
+type Write struct {
+	Key  string
+	Args []any
+}
+
+// New returns an empty filter. It sends nothing until its segments are published.
+func New(keys Keys, layout Layout) *Filter {
+	f := &Filter{Layout: layout, Keys: keys, segments: make([]segment, layout.Segments)}
+	for i := range f.segments {
+		f.segments[i].data = make([]byte, layout.SegmentSize())
+		copy(f.segments[i].data, layout.Header())
+	}
+	return f
+}
+
+// ReadLayout reads the first segment's header, or returns ErrMissing.
+func ReadLayout(ctx context.Context, client redis.Cmdable, keys Keys) (Layout, error) {
+	header, err := client.GetRange(ctx, keys.Segment(0), 0, HeaderSize-1).Bytes()
+	if !answered(err) {
+		return Layout{}, err
+	}
+	layout, ok := ParseHeader(header)
+	if !ok {
+		return Layout{}, ErrMissing
+	}
+	return layout, nil
+}
+
+// Download reads a filter from Redis, trusted or not, or returns ErrMissing.
+func Download(ctx context.Context, client redis.Cmdable, keys Keys) (*Filter, error) {
+	layout, err := ReadLayout(ctx, client, keys)
+	if err != nil {
+		return nil, err
+	}
+	f := &Filter{Layout: layout, Keys: keys, segments: make([]segment, layout.Segments)}
+	for i := range f.segments {
+		text, err := client.Get(ctx, keys.Segment(i)).Result()
+		if !answered(err) {
+			return nil, err
+		}
+		data := []byte(text)
+		if found, ok := ParseHeader(data); !ok || found != layout || len(data) != layout.SegmentSize() {
+			return nil, ErrMissing
+		}
+		f.segments[i] = segment{data: data, published: true}
+		for _, b := range data[HeaderSize:] {
+			f.setBits += uint64(bits.OnesCount8(b))
+		}
+	}
+	return f, nil
+}
+
+// answered reports whether Redis told us about the key, if only that it is not a string.
+func answered(err error) bool {
+	return err == nil || errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE")
+}
+
+// Add makes member pass.
+func (f *Filter) Add(member []byte) {
+	index, offsets := f.Locate(member)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s := &f.segments[index]
+	for _, offset := range offsets {
+		mask := byte(0x80) >> (offset % 8)
+		if s.data[offset/8]&mask != 0 {
+			continue
+		}
+		s.data[offset/8] |= mask
+		f.setBits++
+		if s.published && !s.whole {
+			f.markDirty(index)
+			s.newBits = append(s.newBits, offset)
+			s.whole = len(s.newBits) > max(len(offsets), len(s.data)/bytesPerBitWrite)
+		}
+	}
+}
+
+// Has reports whether member passes.
+func (f *Filter) Has(member []byte) bool {
+	index, offsets := f.Locate(member)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	data := f.segments[index].data
+	return !slices.ContainsFunc(offsets, func(offset uint64) bool { return data[offset/8]&(0x80>>(offset%8)) == 0 })
+}
+
+// Publish has the next Writes upload a whole segment, and later ones keep it current.
+// The filter must hold every member by then.
+func (f *Filter) Publish(index int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.markDirty(index)
+	f.segments[index].published, f.segments[index].whole = true, true
+}
+
+func (f *Filter) markDirty(index int) {
+	if s := &f.segments[index]; !s.whole && len(s.newBits) == 0 {
+		f.dirty = append(f.dirty, index)
+	}
+}
+
+// Writes returns what changed since the last call. After a failed write, publish the segment again.
+func (f *Filter) Writes() []Write {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var writes []Write
+	for _, index := range f.dirty {
+		s, key := &f.segments[index], f.Keys.Segment(index)
+		var args []any
+		if s.whole {
+			args = []any{"set", key, slices.Clone(s.data)}
+		} else {
+			args = append(make([]any, 0, 2+4*len(s.newBits)), "bitfield", key)
+			for _, offset := range s.newBits {
+				args = append(args, "set", "u1", offset, 1)
+			}
+		}
+		writes = append(writes, Write{key, args})
+		s.whole, s.newBits = false, s.newBits[:0]
+	}
+	f.dirty = f.dirty[:0]
+	return writes
+}
+
+// Fill is the share of bits that are set.
+func (f *Filter) Fill() float64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return float64(f.setBits) / f.totalBits()
+}
+
+// ErrorRate is the share of absent keys that pass at the present fill.
+func (f *Filter) ErrorRate() float64 { return math.Pow(f.Fill(), float64(f.Hashes)) }
+
+// Members estimates how many distinct members were added. A saturated filter gives too few.
+func (f *Filter) Members() uint64 {
+	return uint64(-f.totalBits() / float64(f.Hashes) * math.Log(max(1-f.Fill(), 1/f.totalBits())))
+}
+
+func (f *Filter) totalBits() float64 { return float64(f.Bits) * float64(f.Segments) }
