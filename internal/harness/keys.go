@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,19 +20,32 @@ func Keys(format string, first, last int) []string {
 
 // TTLs returns each key's time to live: -1 for none, and -2 for a missing key.
 func TTLs(ctx context.Context, client redis.Cmdable, keys []string) ([]time.Duration, error) {
+	return askEach(ctx, client, keys, redis.Pipeliner.PTTL)
+}
+
+// Values returns each key's string, or "" for a missing key. Unlike MGET, it works on Cluster.
+func Values(ctx context.Context, client redis.Cmdable, keys []string) ([]string, error) {
+	return askEach(ctx, client, keys, redis.Pipeliner.Get)
+}
+
+type reply[T any] interface{ Result() (T, error) }
+
+func askEach[T any, R reply[T]](ctx context.Context, client redis.Cmdable, keys []string,
+	ask func(redis.Pipeliner, context.Context, string) R) ([]T, error) {
 	pipe := client.Pipeline()
-	replies := make([]*redis.DurationCmd, len(keys))
+	replies := make([]R, len(keys))
 	for i, key := range keys {
-		replies[i] = pipe.PTTL(ctx, key)
+		replies[i] = ask(pipe, ctx, key)
 	}
-	if _, err := pipe.Exec(ctx); err != nil {
+	_, err := pipe.Exec(ctx)
+	answers := make([]T, len(keys))
+	for i := 0; i < len(keys) && (err == nil || errors.Is(err, redis.Nil)); i++ {
+		answers[i], err = replies[i].Result()
+	}
+	if err != nil && !errors.Is(err, redis.Nil) {
 		return nil, err
 	}
-	ttls := make([]time.Duration, len(keys))
-	for i, reply := range replies {
-		ttls[i] = reply.Val()
-	}
-	return ttls, nil
+	return answers, nil
 }
 
 // Sequence is a subquery whose column n runs from first to last, on every supported server.
