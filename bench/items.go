@@ -44,7 +44,7 @@ func (r *rig) loadItems(ctx context.Context) error {
 	}
 	for first, last := range r.idRanges(10_000) {
 		err := r.exec(ctx, `INSERT INTO item
-			SELECT n, n MOD 500, CONCAT('SKU-', LPAD(n, 10, '0')), CONCAT('Product number ', n), REPEAT(CONCAT(HEX(1e15 + n), ' text '), 5),
+			SELECT n, n MOD 500, CONCAT('SKU-', LPAD(n, 10, '0')), CONCAT('Product number ', n), REPEAT(CONCAT(HEX(1e15 + n), ' text '), 6),
 				9.9 + n MOD 1000, n MOD 100, 0, '2024-01-01' + INTERVAL n SECOND, '2025-01-01' + INTERVAL n SECOND
 			FROM %s ORDER BY n`, harness.Sequence(first, last))
 		if err != nil {

@@ -90,10 +90,10 @@ func TestBadCommandIsRefused(t *testing.T) {
 	for command, want := range map[string]string{
 		"rnu":                          "rnu",
 		"run --config elsewhere.yaml":  "elsewhere.yaml",
-		"warmup basket":               "basket",
+		"warmup basket":                "basket",
 		"warmup --limit -1":            "limit",
 		"warmup --ttl soon":            "ttl",
-		"bloom test basket product:1": "basket",
+		"bloom test basket product:1":  "basket",
 		"bloom test product product:1": "bloom",
 		"bloom rebuild product":        "bloom",
 	} {
