@@ -46,10 +46,12 @@ func (image *rowImage) locate(data, diffs []byte) ([]byte, error) {
 			return nil, errShortRows
 		}
 		*cell = rawCell{schema.Present, at, at + int(size)}
-		if diffs != nil && c.jsonIndex >= 0 && bitIsSet(diffs, c.jsonIndex) {
-			cell.state = schema.Unknown
-		}
 		at = cell.end
+		if diffs != nil && c.jsonIndex >= 0 && bitIsSet(diffs, c.jsonIndex) {
+			if cell.state = schema.Unknown; size == 0 { // An empty diff stands for an unchanged document.
+				*cell = rawCell{}
+			}
+		}
 	}
 	image.data = data
 	return data[at:], nil

@@ -100,6 +100,9 @@ func (w *Walker) begin(rows *Rows) ([]byte, error) {
 	}
 	w.change.Before = w.expect(&w.before, rows.beforeColumns, int(rows.columnCount))
 	w.change.After = w.expect(&w.after, rows.afterColumns, int(rows.columnCount))
+	if rows.Kind == Update && !rows.layout.extraData && len(w.after.columns) < len(w.columns) && w.fits {
+		w.distrustOmissions()
+	}
 	if rows.layout.compressed {
 		return mysql.DecompressMariadbData(rows.images)
 	}
@@ -141,6 +144,22 @@ func (w *Walker) expect(image *rowImage, bitmap []byte, count int) schema.Row {
 		image.row[i].State = schema.Unknown
 	}
 	return image.row
+}
+
+// distrustOmissions marks as Unknown the columns that MariaDB, whose events are of
+// version 1, can change and yet leave out of a partial after image: virtual ones,
+// and those that a REPLACE resets to their defaults. A REPLACE looks like an
+// update that sets the whole primary key.
+func (w *Walker) distrustOmissions() {
+	omitted := func(column int) bool {
+		return !slices.ContainsFunc(w.after.columns, func(c *walkedColumn) bool { return c.index == column })
+	}
+	mayReplace := len(w.table.UniqueKeys) > 0 && !slices.ContainsFunc(w.table.UniqueKeys[0], omitted)
+	for i := range w.table.Columns {
+		if mayReplace || w.table.Columns[i].Virtual {
+			w.after.cells[i].state = schema.Unknown // Each row overwrites the cells that it has.
+		}
+	}
 }
 
 // readRow fills in w.change from the start of data, and returns the rest.

@@ -26,6 +26,7 @@ type Catalog struct {
 	db          *sql.DB
 	account     string // as GRANT names it
 	mariaDB     bool
+	mySQL57     bool
 	foldsCase   bool
 	cachesStats bool // has information_schema_stats_expiry
 	hidesKeys   bool // can hide generated primary keys
@@ -54,8 +55,8 @@ const showGeneratedKeys = "show_gipk_in_create_table_and_information_schema"
 
 func (c *Catalog) readServer(ctx context.Context) error {
 	var user, double string
-	err := c.db.QueryRowContext(ctx, "SELECT CURRENT_USER(), VERSION() LIKE '%MariaDB%', @@lower_case_table_names <> 0, JSON_EXTRACT('[1.0]', '$[0]')").
-		Scan(&user, &c.mariaDB, &c.foldsCase, &double)
+	err := c.db.QueryRowContext(ctx, "SELECT CURRENT_USER(), VERSION() LIKE '%MariaDB%', VERSION() LIKE '5.7.%', @@lower_case_table_names <> 0, JSON_EXTRACT('[1.0]', '$[0]')").
+		Scan(&user, &c.mariaDB, &c.mySQL57, &c.foldsCase, &double)
 	if err != nil {
 		return err
 	}

@@ -53,6 +53,7 @@ type Column struct {
 	Nullable      bool
 	AutoIncrement bool
 	Invisible     bool
+	Virtual       bool // generated, and not stored
 	Unlogged      bool // what the binlog holds for it need not be its value
 	BareDoubles   bool // the server shows the JSON double 1.0 as 1
 

@@ -181,6 +181,8 @@ func (p *keyPart) inList(c *Column, n int) string {
 	switch {
 	case c.Kind == KindDecimal:
 		argument = fmt.Sprintf("CAST(? AS DECIMAL(%d,%d))", c.Size, c.Scale)
+	case c.Kind == KindTime:
+		argument = fmt.Sprintf("CAST(CAST(? AS DECIMAL(13,6)) AS TIME(%d))", c.Scale)
 	case c.Kind == KindBinary:
 		argument = "UNHEX(?)"
 	case p.spelling == spellLower && !c.ignoresCase(): // No index can serve this.
@@ -198,6 +200,8 @@ func (p *keyPart) arguments(c *Column, text string) []any {
 	switch {
 	case c.Kind == KindInteger || c.Kind == KindBit || c.Kind == KindYear:
 		return []any{integerArgument(text)}
+	case c.Kind == KindTime: // As a string, the server may read 00:09:07 as a date.
+		return []any{strings.ReplaceAll(text, ":", "")}
 	case c.Kind == KindBinary && p.isFree():
 		return []any{hex.EncodeToString([]byte(text))}
 	case c.Kind == KindBinary:

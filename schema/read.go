@@ -52,6 +52,10 @@ func (c *cell) Scan(source any) error {
 	return nil
 }
 
+// jsonMender escapes what MySQL fails to inside a document's strings: the line
+// breaks in the base64 of a long binary value and, in 5.7, U+001F.
+var jsonMender = strings.NewReplacer("\n", `\n`, "\x1f", `\u001f`)
+
 func (c *Column) appendCanonical(dst, shown []byte) []byte {
 	switch c.Kind {
 	case KindDecimal: // ZEROFILL
@@ -59,9 +63,8 @@ func (c *Column) appendCanonical(dst, shown []byte) []byte {
 			shown = shown[1:]
 		}
 	case KindJSON:
-		// MySQL breaks the base64 of a long binary value inside a document into lines, unescaped.
-		if c.charsetName == "" && bytes.IndexByte(shown, '\n') >= 0 {
-			shown = bytes.ReplaceAll(shown, []byte("\n"), []byte(`\n`))
+		if c.charsetName == "" && bytes.ContainsAny(shown, "\n\x1f") {
+			shown = []byte(jsonMender.Replace(string(shown)))
 		}
 		return AppendCompactJSON(dst, shown)
 	}

@@ -34,6 +34,7 @@ func (c *Catalog) readShape(ctx context.Context, tx *sql.Tx, t *Table) error {
 	if err := c.readColumns(ctx, tx, t); err != nil {
 		return err
 	}
+	c.markUnlogged(t)
 	c.readConstraints(t, definition)
 	return readUniqueKeys(ctx, tx, t)
 }
@@ -65,7 +66,7 @@ func (c *Catalog) completeColumn(column Column, typeName, extra string) Column {
 	column.Padded = typeName == "char" || typeName == "binary"
 	column.AutoIncrement = strings.Contains(extra, "auto_increment")
 	column.Invisible = strings.Contains(extra, "invisible")
-	column.Unlogged = c.mariaDB && strings.Contains(extra, "virtual")
+	column.Virtual = strings.Contains(extra, "virtual")
 	switch column.Kind {
 	case KindEnum, KindSet:
 		column.Labels = parseLabels(column.Type, cmp.Or(column.charsetName, "binary"))
@@ -75,6 +76,25 @@ func (c *Catalog) completeColumn(column Column, typeName, extra string) Column {
 		column.Unsigned = strings.Contains(column.Type, "unsigned")
 	}
 	return column
+}
+
+// sessionPattern finds in an expression what depends on the moment or the session.
+var sessionPattern = regexp.MustCompile(`(?i)\b(current_\w+|curdate|curtime|now|sysdate|utc_\w+|unix_timestamp|from_unixtime|` +
+	`rand|random_bytes|uuid|uuid_short|sys_guid|user|database|connection_id|dayname|monthname|date_format)\(`)
+
+// markUnlogged finds the virtual columns whose logged value cannot be trusted.
+// It is the writer's, made at another time and perhaps in another zone. And
+// MySQL 5.7 logs stale memory for the old value of one that is stored as a BLOB.
+func (c *Catalog) markUnlogged(t *Table) {
+	for i := range t.Columns {
+		column := &t.Columns[i]
+		isBlob := column.Kind == KindJSON || column.Kind == KindGeometry || strings.HasSuffix(column.Type, "text") || strings.HasSuffix(column.Type, "blob")
+		hasUnsteadyBase := slices.ContainsFunc(t.Columns, func(base Column) bool {
+			return (base.Kind == KindTimestamp || base.Unlogged) && strings.Contains(column.expression, quoteName(base.Name))
+		})
+		column.Unlogged = column.Virtual &&
+			((c.mySQL57 && isBlob) || hasUnsteadyBase || column.Kind == KindTimestamp || sessionPattern.MatchString(column.expression))
+	}
 }
 
 // readUniqueKeys keeps the indexes that prove a set of columns unique. One on a

@@ -15,12 +15,15 @@ import (
 // AppendFloat appends the shortest text that reads back as the same number of
 // 32 or 64 bits, in the notation that encoding/json chooses.
 func AppendFloat(dst []byte, f float64, bits int) []byte {
+	if f == 0 { // MariaDB logs a negative zero that its SELECT shows as 0.
+		return append(dst, '0')
+	}
 	abs := math.Abs(f)
 	plain := abs >= 1e-6 && abs < 1e21
 	if bits == 32 {
 		plain = float32(abs) >= 1e-6 && float32(abs) < 1e21
 	}
-	if plain || abs == 0 {
+	if plain {
 		return strconv.AppendFloat(dst, f, 'f', -1, bits)
 	}
 	dst = strconv.AppendFloat(dst, f, 'e', -1, bits)
