@@ -84,15 +84,16 @@ func (s *rowsServer) testGeneratedColumns(t *testing.T) {
 	const generated = `a INT, b TEXT, stored_sum INT AS (a + 1) STORED, virtual_sum INT AS (a * 2) VIRTUAL, indexed INT AS (a * 3) VIRTUAL,
 		virtual_text TEXT AS (CONCAT(b, '!')) VIRTUAL, virtual_name VARCHAR(20) AS (UPPER(b)) VIRTUAL, other INT, KEY (indexed)`
 	definitions := []string{"(id INT AUTO_INCREMENT PRIMARY KEY, " + generated + ")", "(id INT AUTO_INCREMENT PRIMARY KEY, " + generated + ") ENGINE=MyISAM"}
-	if s.IsMariaDB() {
+	switch {
+	case s.IsMariaDB():
 		definitions[1] = "(id INT AUTO_INCREMENT PRIMARY KEY, " + generated + ", secret INT INVISIBLE DEFAULT 7, UNIQUE (b))"
-	} else if s.isMySQL8() {
+	case s.isMySQL8():
 		s.exec(t, "SET sql_generate_invisible_primary_key = ON; SET GLOBAL show_gipk_in_create_table_and_information_schema = OFF")
 		defer s.exec(t, "SET sql_generate_invisible_primary_key = OFF")
 		s.reader.SetMaxIdleConns(0) // New connections see the setting.
 		s.reader.SetMaxIdleConns(2)
 		definitions[1] = "(" + generated + ", KEY ((a + 5)))"
-	} else {
+	default:
 		definitions = definitions[:1]
 	}
 	for _, definition := range definitions {
@@ -113,6 +114,16 @@ func (s *rowsServer) testGeneratedColumns(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Only MySQL 9.6 logs what a cascade does to the children.
+func (s *rowsServer) testCascadedRows(t *testing.T) {
+	s.exec(t, "CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1), (2)")
+	table := s.create(t, `(id INT PRIMARY KEY, up INT, a INT, twice INT AS (a * 2) VIRTUAL, indexed INT AS (a * 3) VIRTUAL, KEY (indexed),
+		FOREIGN KEY (up) REFERENCES parent (id) ON UPDATE CASCADE ON DELETE CASCADE)`)
+	s.exec(t, "INSERT INTO t (id, up, a) VALUES (1, 1, 10), (2, 2, 20), (3, 2, 30)")
+	s.agree(t, table, "UPDATE parent SET id = id + 10")
+	s.agree(t, table, "DELETE FROM parent WHERE id > 0")
 }
 
 // changes describes each row of a statement, with which columns it touched.

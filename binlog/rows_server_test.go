@@ -29,7 +29,7 @@ type loggedRows struct {
 	tableMap, body []byte
 }
 
-func newRowsServer(t *testing.T, version string) *rowsServer {
+func newRowsServer(t testing.TB, version string) *rowsServer {
 	t.Helper()
 	s := &rowsServer{MySQL: testserver.NewMySQL(t, testserver.MySQLOptions{Version: version, Args: []string{"--default-time-zone=+08:00", "--sync-binlog=0"}})}
 	s.Root.SetMaxOpenConns(1) // so that session settings last
@@ -45,7 +45,7 @@ func newRowsServer(t *testing.T, version string) *rowsServer {
 	return s
 }
 
-func (s *rowsServer) exec(t *testing.T, statement string) {
+func (s *rowsServer) exec(t testing.TB, statement string) {
 	t.Helper()
 	if _, err := s.Root.ExecContext(t.Context(), statement); err != nil {
 		t.Fatalf("%v\n%.2000s", err, statement)
@@ -53,7 +53,7 @@ func (s *rowsServer) exec(t *testing.T, statement string) {
 }
 
 // create makes the table d.t anew and reads its shape.
-func (s *rowsServer) create(t *testing.T, definition string) *schema.Table {
+func (s *rowsServer) create(t testing.TB, definition string) *schema.Table {
 	t.Helper()
 	s.exec(t, "DROP TABLE IF EXISTS t; CREATE TABLE t "+definition)
 	table, err := s.catalog.Table(t.Context(), schema.TableName{Schema: "d", Name: "t"})
@@ -63,19 +63,26 @@ func (s *rowsServer) create(t *testing.T, definition string) *schema.Table {
 	return table
 }
 
-// log runs a statement and returns the rows events that it wrote.
-func (s *rowsServer) log(t *testing.T, statement string) (events []loggedRows) {
+// log runs a statement and returns the rows events that it wrote for d.t.
+func (s *rowsServer) log(t testing.TB, statement string) (events []loggedRows) {
 	t.Helper()
 	s.exec(t, "FLUSH BINARY LOGS; "+statement)
 	files, _ := filepath.Glob(filepath.Join(s.Dir, "data", "binlog.0*"))
 	parser := replication.NewBinlogParser()
 	parser.SetRawMode(true)
-	var tableMap []byte
+	tableMaps := map[uint64][]byte{} // of the table t
 	err := parser.ParseFile(slices.Max(files), 0, func(e *replication.BinlogEvent) error {
-		if generic, ok := e.Event.(*replication.GenericEvent); ok && e.Header.EventType == replication.TABLE_MAP_EVENT {
-			tableMap = generic.Data
-		} else if ok && isRowsEvent(e.Header.EventType) {
-			events = append(events, loggedRows{e.Header.EventType, tableMap, generic.Data})
+		generic, ok := e.Event.(*replication.GenericEvent)
+		if !ok {
+			return nil
+		}
+		id, _ := rowsTableID(generic.Data)
+		if e.Header.EventType == replication.TABLE_MAP_EVENT {
+			if m, err := parseTableMap(generic.Data); err == nil && m.Name.Name == "t" {
+				tableMaps[m.ID] = generic.Data
+			}
+		} else if isRowsEvent(e.Header.EventType) && tableMaps[id] != nil {
+			events = append(events, loggedRows{e.Header.EventType, tableMaps[id], generic.Data})
 		}
 		return nil
 	})
@@ -255,6 +262,12 @@ func TestRowsOnServers(t *testing.T) {
 			t.Run("what the binlog cannot tell", s.testUntoldValues)
 			t.Run("partial images", s.testPartialImages)
 			t.Run("another shape", s.testMisfit)
+			if !s.IsMariaDB() { // Its JSON goes through a sync.Pool, which the race detector empties at random.
+				t.Run("allocations", s.testNoAllocations)
+			}
+			if s.Version == "9.6" {
+				t.Run("cascades", s.testCascadedRows)
+			}
 			t.Run("JSON", s.testRandomJSON)
 			t.Run("charsets", s.testEveryCharset)
 			t.Run("random tables", func(t *testing.T) { s.testRandomTables(t, pass.tables) })

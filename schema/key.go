@@ -95,8 +95,8 @@ func (m *Mapping) KeyTypes() []string {
 // AppendKey appends a row's key. For KeyNone and KeyUnknown it appends nothing.
 // It does not allocate.
 func (m *Mapping) AppendKey(dst []byte, row Row) ([]byte, KeyState) {
-	state := KeyOK
-	key := append(dst, m.matcher.prefix...)
+	key, state := dst, KeyOK
+	key = append(key, m.matcher.prefix...)
 	for i := range m.keyParts {
 		part := &m.keyParts[i]
 		value := &row[part.index]

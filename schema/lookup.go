@@ -187,10 +187,10 @@ func (p *keyPart) inList(c *Column, n int) string {
 		argument = "UNHEX(?)"
 	case p.spelling == spellLower && !c.ignoresCase(): // No index can serve this.
 		name = "LOWER(CONVERT(" + name + " USING utf8mb4))"
-		argument = "LOWER(?) COLLATE utf8mb4_bin"
+		argument = "LOWER(CONVERT(? USING utf8mb4)) COLLATE utf8mb4_bin"
 	case c.Collation != "" && c.Collation != "binary":
 		// Left to itself, the server refuses a character that the charset lacks.
-		argument = fmt.Sprintf("CONVERT(? USING %s) COLLATE %s", quoteName(c.charsetName), quoteName(c.Collation))
+		argument = fmt.Sprintf("CONVERT(CONVERT(? USING utf8mb4) USING %s) COLLATE %s", quoteName(c.charsetName), quoteName(c.Collation))
 	}
 	return name + " IN (" + repeatList(argument, n) + ")"
 }
