@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -24,7 +25,9 @@ type progress struct {
 	place   logPlace
 	gtids   gtidTracker
 	waiting []*goal
-	doubt   error // why the position says nothing about the server's log
+	// doubt is why the position may not be in the server's present log. Waiters
+	// are held until it is cleared, or failed if it is ErrPositionLost.
+	doubt error
 }
 
 func (p *progress) position() Position {
@@ -94,8 +97,9 @@ func (p *progress) setDoubt(reason error) {
 
 // release answers the waiters whose wait is over.
 func (p *progress) release() {
+	lost := errors.Is(p.doubt, ErrPositionLost)
 	p.waiting = slices.DeleteFunc(p.waiting, func(g *goal) bool {
-		over := p.doubt != nil || p.reached(g)
+		over := lost || p.doubt == nil && p.reached(g)
 		if over {
 			g.result <- p.doubt
 		}

@@ -31,8 +31,9 @@ func (s *Source) NewStream(from Position, h Handler) *Stream {
 // returned, or a later place with no transaction between. Any goroutine may ask.
 func (s *Stream) Position() Position { return s.progress.position() }
 
-// Await returns once Position has reached head. It fails if ctx ends, or if the
-// log turns out not to be the one that the stream was reading.
+// Await returns once Position has reached head. After a run has failed it waits
+// for the next, since the log may have been replaced meanwhile. It fails if ctx
+// ends or the position is lost.
 func (s *Stream) Await(ctx context.Context, head Position) error {
 	return s.progress.await(ctx, s.goalAt(head))
 }
@@ -74,7 +75,7 @@ func (s *Stream) run(ctx context.Context, end *goal) error {
 			err = reason
 		}
 	}
-	if errors.Is(err, ErrPositionLost) {
+	if ctx.Err() == nil {
 		s.progress.setDoubt(err)
 	}
 	return err
