@@ -163,6 +163,24 @@ func checkAgainstLibrary(t *testing.T, e loggedRows) bool {
 	return len(theirs) > 0
 }
 
+// checkDamage cuts a sound event short at every byte, and flips bits in each.
+func checkDamage(t *testing.T, e loggedRows) {
+	if !checkAgainstLibrary(t, e) {
+		t.Fatal("a sound event was not compared with the library")
+	}
+	for _, part := range []*[]byte{&e.tableMap, &e.body} {
+		sound := *part
+		for i := range sound {
+			*part = sound[:i:i]
+			checkAgainstLibrary(t, e)
+			*part = bytes.Clone(sound)
+			(*part)[i] ^= 1 << (i % 8)
+			checkAgainstLibrary(t, e)
+		}
+		*part = sound
+	}
+}
+
 // FuzzWalker's seeds, in testdata, are events that real servers wrote.
 func FuzzWalker(f *testing.F) {
 	f.Fuzz(func(t *testing.T, eventType byte, tableMap, body []byte) {

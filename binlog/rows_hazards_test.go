@@ -78,6 +78,7 @@ func (s *rowsServer) testValueHazards(t *testing.T) {
 			t.Errorf("key %s", key)
 		}
 	}
+	checkDamage(t, s.log(t, "UPDATE t SET id = 2")[0])
 }
 
 func (s *rowsServer) testGeneratedColumns(t *testing.T) {
