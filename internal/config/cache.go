@@ -1,0 +1,125 @@
+package config
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cachesync/cachesync/schema"
+	"github.com/cachesync/cachesync/sync/cache"
+	"github.com/cachesync/cachesync/warmup"
+)
+
+const (
+	defaultTTL          = time.Hour
+	maxTTL              = 10 * 365 * 24 * time.Hour
+	defaultNullMarker   = "__NULL__"
+	defaultErrorRate    = 0.001
+	defaultWarmupLimit  = 1000
+	defaultRankInterval = time.Minute
+)
+
+type cacheSettings struct {
+	Name       string         `yaml:"name"`
+	Table      string         `yaml:"table"`
+	Key        string         `yaml:"key"`
+	OnChange   string         `yaml:"on_change"`
+	Columns    []string       `yaml:"columns"`
+	Format     string         `yaml:"format"`
+	TTL        *time.Duration `yaml:"ttl"`
+	Jitter     *time.Duration `yaml:"jitter"`
+	NullMarker *string        `yaml:"null_marker"`
+	OwnsPrefix bool           `yaml:"owns_prefix"`
+	Exclude    []string       `yaml:"exclude"`
+
+	Rename           map[string]string `yaml:"rename"`
+	FieldCase        string            `yaml:"field_case"`
+	Decimals         string            `yaml:"decimals"`
+	Times            string            `yaml:"times"`
+	Tinyint1         string            `yaml:"tinyint1"`
+	SoftDelete       string            `yaml:"soft_delete"`
+	SoftDeleteValues []string          `yaml:"soft_delete_values"`
+
+	Bloom *struct {
+		ErrorRate *float64 `yaml:"error_rate"`
+	} `yaml:"bloom"`
+	Warmup *struct {
+		OrderBy  string         `yaml:"order_by"`
+		Where    string         `yaml:"where"`
+		Limit    *int           `yaml:"limit"`
+		Pin      bool           `yaml:"pin"`
+		Interval *time.Duration `yaml:"interval"`
+		Rate     *int           `yaml:"rate"`
+	} `yaml:"warmup"`
+}
+
+// cache checks one cache's settings, whose paths start with at.
+func (d *decoder) cache(at string, s cacheSettings, database string) *cache.Config {
+	c := &cache.Config{
+		Name:       s.Name,
+		Spec:       d.spec(at, s),
+		OnChange:   oneOf(d, at+"on_change", s.OnChange, cache.Delete, cache.Refresh, cache.Write),
+		NullMarker: *cmp.Or(s.NullMarker, new(defaultNullMarker)),
+		OwnsPrefix: s.OwnsPrefix,
+		Origin:     func(setting string) string { return d.origin(at + setting) },
+	}
+	if !validName.MatchString(s.Name) {
+		d.fail(at+"name", "each cache needs a name of letters, digits, _ . and -")
+	}
+	var err error
+	if c.Table, err = schema.ParsePattern(s.Table, database); err != nil {
+		d.fail(at+"table", "%v", err)
+	}
+	c.Lifetime.TTL = within(d, at+"ttl", s.TTL, defaultTTL, time.Millisecond, maxTTL)
+	c.Lifetime.Jitter = within(d, at+"jitter", s.Jitter, c.Lifetime.TTL/6, 0, maxTTL)
+	for _, glob := range s.Exclude {
+		pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(glob, "*")), `\*`, ".*")
+		c.Exclude = append(c.Exclude, regexp.MustCompile("(?s)^"+pattern+"$"))
+	}
+	if s.Bloom != nil {
+		c.Bloom = &cache.Bloom{ErrorRate: within(d, at+"bloom.error_rate", s.Bloom.ErrorRate, defaultErrorRate, 1e-9, 0.5)}
+	}
+	if w := s.Warmup; w != nil {
+		c.Warmup = &warmup.Plan{
+			OrderBy: w.OrderBy, Where: w.Where, Pin: w.Pin,
+			Limit:    within(d, at+"warmup.limit", w.Limit, defaultWarmupLimit, 1, 1<<31-1),
+			Interval: within(d, at+"warmup.interval", w.Interval, defaultRankInterval, 100*time.Millisecond, maxTTL),
+			Rate:     within(d, at+"warmup.rate", w.Rate, 0, 0, 1<<30),
+		}
+	}
+	if c.WritesValues() && !c.HasColumns() {
+		d.fail(at+"columns", `cache %q writes values, so it must say which columns they hold: add columns: [id, ...], or columns: "*" for all`, s.Name)
+	}
+	return c
+}
+
+func (d *decoder) spec(at string, s cacheSettings) schema.Spec {
+	spec := schema.Spec{
+		Columns:          s.Columns,
+		Format:           oneOf(d, at+"format", s.Format, schema.JSON, schema.Hash),
+		Rename:           s.Rename,
+		CamelCase:        oneOf(d, at+"field_case", s.FieldCase, "column", "camel") == "camel",
+		DecimalAsNumber:  oneOf(d, at+"decimals", s.Decimals, "string", "number") == "number",
+		TinyintAsBool:    oneOf(d, at+"tinyint1", s.Tinyint1, "number", "boolean") == "boolean",
+		Times:            oneOf(d, at+"times", s.Times, schema.TimeMySQL, schema.TimeRFC3339, schema.TimeEpochMillis),
+		SoftDelete:       s.SoftDelete,
+		SoftDeleteValues: s.SoftDeleteValues,
+	}
+	if slices.Contains(s.Columns, "*") {
+		if spec.Columns, spec.AllColumns = nil, true; len(s.Columns) > 1 {
+			d.fail(at+"columns", `"*" already means every column: list nothing beside it`)
+		}
+	}
+	if len(s.SoftDeleteValues) > 0 && s.SoftDelete == "" {
+		d.fail(at+"soft_delete_values", "name their column with soft_delete")
+	}
+	var err error
+	if spec.Key, err = schema.ParseTemplate(s.Key); err != nil {
+		d.fail(at+"key", "%v", err)
+	} else if strings.HasPrefix(spec.Key.Prefix(), cache.OwnPrefix) {
+		d.fail(at+"key", "keys that start with %s are cachesync's own: choose another prefix", cache.OwnPrefix)
+	}
+	return spec
+}

@@ -1,0 +1,49 @@
+// Package status serves the daemon's state over HTTP.
+package status
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	engine "github.com/cachesync/cachesync/sync"
+)
+
+// NewServer returns a server of /healthz, /readyz and /metrics.
+func NewServer(status func() engine.Status) *http.Server {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{status}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { verdict(w, status().Conflict) })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { verdict(w, unready(status())) })
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	return &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute}
+}
+
+func verdict(w http.ResponseWriter, problem error) {
+	if problem != nil {
+		http.Error(w, problem.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = fmt.Fprintln(w, "ok")
+}
+
+func unready(status engine.Status) error {
+	switch {
+	case status.Ready:
+		return nil
+	case status.Role == engine.Standby:
+		return errors.New("standby")
+	case status.Problem != nil:
+		return fmt.Errorf("behind by %s, and connecting again: %w", status.Lag.Round(time.Second), status.Problem)
+	case status.Lag > engine.MaxLag:
+		return fmt.Errorf("behind by %s", status.Lag.Round(time.Second))
+	}
+	return errors.New("starting: catching up, sweeping, building filters or warming up")
+}

@@ -1,0 +1,172 @@
+package cache
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/cachesync/cachesync/schema"
+)
+
+// Bound is a cache with its tables as they were at one time. It is immutable.
+type Bound struct {
+	*Config
+	// Mappings has one entry for each table whose keys can be rendered.
+	Mappings []*schema.Mapping
+	// Problem is why the cache cannot work as configured. It then only deletes.
+	Problem error
+	// KeyTypes outlive the table, so that its keys can still be recognised and swept.
+	KeyTypes []string
+	// Shape changes with any table that the cache's rows depend on.
+	Shape string
+
+	matcher *schema.Matcher // nil if no table was ever seen
+	keyless bool            // some table's keys cannot be rendered
+}
+
+func bind(config *Config, tables []*schema.Table, lastKeyTypes []string) *Bound {
+	b := &Bound{Config: config, KeyTypes: lastKeyTypes}
+	for _, table := range tables {
+		mapping, err := config.Spec.Bind(table)
+		if err != nil {
+			b.keyless = true
+			b.report(config.Errorf("key", "%w", err))
+			continue
+		}
+		b.Mappings = append(b.Mappings, mapping)
+		if mapping.ValueErr != nil {
+			b.report(config.Errorf("columns", "%w", mapping.ValueErr))
+		}
+		if config.WritesValues() && !mapping.Unique {
+			b.report(config.Errorf("key", "%q is not unique per row of %s, so it cannot hold a row: "+
+				"add a unique index on its columns, or use on_change: delete without warmup", config.Spec.Key, table.Name))
+		}
+	}
+	if len(tables) == 0 {
+		b.report(config.Errorf("table", "table %s does not exist, or this user cannot see it: "+
+			"check the name, or GRANT SELECT on it", config.Table))
+	}
+	if len(b.Mappings) > 0 {
+		b.KeyTypes, b.matcher = b.Mappings[0].KeyTypes(), b.Mappings[0].Matcher()
+	} else if lastKeyTypes != nil {
+		b.matcher, _ = config.Spec.Key.Matcher(lastKeyTypes) // without one, no key is ours
+	}
+	return b
+}
+
+func (b *Bound) report(problem error) {
+	if b.Problem == nil {
+		b.Problem = problem
+	}
+}
+
+// Unique reports whether each key stands for one row.
+func (b *Bound) Unique() bool {
+	return !slices.ContainsFunc(b.Mappings, func(m *schema.Mapping) bool { return !m.Unique })
+}
+
+// Renders reports whether a key's right value can be worked out.
+func (b *Bound) Renders() bool { return b.Problem == nil && b.HasColumns() && b.Unique() }
+
+// Opaque reports whether a changed key that is not pinned must be deleted, not rewritten.
+func (b *Bound) Opaque() bool { return b.OnChange == Delete || !b.Renders() }
+
+// KnowsAllKeys reports whether the key of every existing row can be rendered, as a filter needs.
+func (b *Bound) KnowsAllKeys() bool { return !b.keyless }
+
+// Fits reports whether key parses back through the template and is not excluded.
+func (b *Bound) Fits(key string) bool {
+	if !strings.HasPrefix(key, b.Spec.Key.Prefix()) || strings.HasPrefix(key, OwnPrefix) || b.excludes(key) {
+		return false
+	}
+	// Shards may differ in their key's type.
+	return b.matcher != nil && b.matcher.Match(key) ||
+		slices.ContainsFunc(b.Mappings, func(m *schema.Mapping) bool { return m.Matcher().Match(key) })
+}
+
+func (b *Bound) excludes(key string) bool {
+	return slices.ContainsFunc(b.Exclude, func(glob *regexp.Regexp) bool { return glob.MatchString(key) })
+}
+
+// SharesPrefix reports whether a key that fits may yet be somebody else's: the template
+// has free text, and the config says nothing about who else uses the prefix.
+func (b *Bound) SharesPrefix() bool {
+	return b.matcher != nil && b.matcher.OpenEnded() && !b.OwnsPrefix && len(b.Exclude) == 0
+}
+
+// Claims reports whether a key that fits, but has no row, is this cache's. Under a shared prefix
+// it must prove so by holding its own key text, as a cached row does and a lock or counter does not.
+func (b *Bound) Claims(key string, entry Entry) bool {
+	if !b.SharesPrefix() {
+		return true
+	}
+	return !slices.ContainsFunc(b.matcher.Texts(key), func(text string) bool { return !entry.holds(text) })
+}
+
+// Row is what MySQL has for a key.
+type Row struct {
+	Value  []byte // if the cache renders values
+	Digest uint64 // of all columns of all the key's rows, if asked for
+}
+
+// Lookup reads the rows of keys. A key without a row is left out. With rekeys, it also digests them.
+func (b *Bound) Lookup(ctx context.Context, db *sql.DB, keys []string, rekeys *Rekeys) (map[string]Row, error) {
+	renders, columns := b.Renders(), schema.KeysOnly
+	if rekeys != nil {
+		columns = schema.WholeRows
+	} else if renders {
+		columns = schema.WithValues
+	}
+	rows := make(map[string]Row, len(keys))
+	var values []byte
+	for _, mapping := range b.Mappings {
+		err := mapping.Lookup(ctx, db, keys, columns, func(key []byte, row schema.Row) error {
+			found := rows[string(key)]
+			if rekeys != nil {
+				found.Digest += rekeys.digest(mapping.Table, row) // a sum, as rows come in any order
+			}
+			if renders {
+				start, ok := len(values), false
+				if values, ok = mapping.AppendValue(values, row); !ok {
+					return errors.New("SELECT gave a value that cannot be rendered")
+				}
+				found.Value = values[start:len(values):len(values)]
+			}
+			rows[string(key)] = found
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	b.SawValues(len(rows), len(values))
+	return rows, nil
+}
+
+// Exists returns those of keys that have a row.
+func (b *Bound) Exists(ctx context.Context, db *sql.DB, keys []string) (map[string]bool, error) {
+	existing := map[string]bool{}
+	for _, mapping := range b.Mappings {
+		err := mapping.Lookup(ctx, db, keys, schema.KeysOnly, func(key []byte, _ schema.Row) error {
+			existing[string(key)] = true
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return existing, nil
+}
+
+// ScanKeys calls fn with the key of every row. The key is valid during the call.
+func (b *Bound) ScanKeys(ctx context.Context, db *sql.DB, fn func(key []byte) error) error {
+	for _, mapping := range b.Mappings {
+		if err := mapping.ScanKeys(ctx, db, fn); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package sync
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/cachesync/cachesync/sync/cache"
+)
+
+const (
+	lookupTimeout = 30 * time.Second
+	// loadTries is how often keys are read again while changes keep overtaking the SELECT.
+	loadTries = 3
+)
+
+// load reads rows by SELECT so that they can be written without undoing the stream.
+//
+// From begin it watches its keys. After the SELECT it waits for the stream to reach the binlog's
+// end. A key that the stream did not touch by then still has the row that was read, and any later
+// change is queued after it. For one that it did touch, the stream's word stands.
+type load struct {
+	s     *session
+	c     *cacheState
+	bound *cache.Bound
+	// recent is the keys that changed within the window, whose commits a SELECT may not see yet.
+	recent map[string]time.Time
+	latest time.Time
+
+	// Under queue.mu:
+	watched map[string]*overtaking // nil until the stream touches the key
+	spoiled cache.Scope            // changes without row events since begin
+}
+
+// overtaking is the stream's last word on a key that is being loaded.
+type overtaking struct {
+	known  bool
+	exists bool
+	value  []byte
+}
+
+// beginLoad starts to watch keys. The caller ends the load.
+func (s *session) beginLoad(c *cacheState, keys []string) *load {
+	l := &load{s: s, c: c, recent: map[string]time.Time{}, watched: make(map[string]*overtaking, len(keys))}
+	for _, key := range keys {
+		l.watched[key] = nil
+	}
+	s.queue.locked(func() {
+		now := time.Now()
+		l.bound, l.latest = s.bound(c), c.guard.UnsaidAt(now)
+		c.loads = append(c.loads, l)
+		for _, key := range keys {
+			if changed := c.guard.ChangedAt(key, now); !changed.IsZero() {
+				l.recent[key] = changed
+				if changed.After(l.latest) {
+					l.latest = changed
+				}
+			}
+		}
+		if l.latest.After(now) { // the guard rounds times up
+			l.latest = now
+		}
+	})
+	return l
+}
+
+func (l *load) end() {
+	l.s.queue.locked(func() { l.c.loads = slices.DeleteFunc(l.c.loads, func(other *load) bool { return other == l }) })
+}
+
+// overtakeLoads tells the loads in flight of a change. The caller holds queue.mu.
+func (c *cacheState) overtakeLoads(key []byte, word overtaking) {
+	for _, l := range c.loads {
+		if _, watched := l.watched[string(key)]; watched {
+			l.watched[string(key)] = &overtaking{word.known, word.exists, bytes.Clone(word.value)}
+		}
+	}
+}
+
+// awaitVisible returns once a SELECT would see the keys' last changes.
+func (l *load) awaitVisible(ctx context.Context) error {
+	if l.latest.IsZero() {
+		return nil
+	}
+	return l.s.awaitVisible(ctx, l.latest)
+}
+
+// read returns the rows of some of the load's keys, once the stream has caught up with them.
+func (l *load) read(ctx context.Context, keys []string, rekeys *cache.Rekeys) (rows map[string]cache.Row, err error) {
+	if err := l.awaitVisible(ctx); err != nil || len(keys) == 0 {
+		return nil, err
+	}
+	began := time.Now()
+	err = l.s.lookups.with(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+		defer cancel()
+		rows, err = l.bound.Lookup(ctx, l.s.mysql.DB, keys, rekeys)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.c.reads.Add(uint64(len(keys)))
+	if len(l.recent) > 0 && !l.s.mysql.Source.KnowsVisibility() {
+		l.s.queue.locked(func() {
+			for _, key := range keys {
+				l.c.guard.FollowUp(key, l.recent[key], began)
+			}
+		})
+	}
+	return rows, l.s.awaitStream(ctx)
+}
+
+// commit calls decide under queue.mu, and returns once what that queued is in Redis.
+//
+// If a change without row events came meanwhile, the rows may be out of date. Unless this is the last
+// try, commit then does nothing and reports so. The last try writes, and has a sweep follow it.
+func (l *load) commit(ctx context.Context, lastTry bool, decide func()) (committed bool, err error) {
+	var spoiled cache.Scope
+	l.s.queue.locked(func() {
+		if err = l.s.queue.awaitRoom(); err == nil && (l.spoiled == 0 || lastTry) {
+			decide()
+			committed, spoiled = true, l.spoiled
+		}
+	})
+	if !committed {
+		return false, err
+	}
+	if spoiled != 0 {
+		l.c.sweeps.request(spoiled, "rows changed while they were read")
+	}
+	return true, l.s.queue.flush(ctx)
+}
+
+// row returns a key's row as of now, which the stream may know better than the SELECT, or not know.
+// The caller holds queue.mu.
+func (l *load) row(key string, rows map[string]cache.Row) (row cache.Row, exists, known bool) {
+	if word := l.watched[key]; word != nil {
+		return cache.Row{Value: word.value}, word.exists, word.known
+	}
+	row, exists = rows[key]
+	return row, exists, true
+}

@@ -1,0 +1,238 @@
+package sweep
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/cachesync/cachesync/internal/redisconn"
+	"github.com/cachesync/cachesync/sync/cache"
+)
+
+const (
+	// A suspect is drift only if it stays the same through the rechecks, which together outlast a repair by the guard.
+	rechecks     = 2
+	recheckPause = 600 * time.Millisecond
+	// maxSuspects is how many suspects are collected before they are rechecked.
+	maxSuspects = 50_000
+)
+
+var errEnough = errors.New("the sample is complete")
+
+// Finding is a key that has drifted.
+type Finding struct {
+	Key     string
+	Verdict Verdict
+}
+
+// KeysOf returns the findings' keys.
+func KeysOf(findings []Finding) []string {
+	keys := make([]string, len(findings))
+	for i, finding := range findings {
+		keys[i] = finding.Key
+	}
+	return keys
+}
+
+// Tally counts keys by verdict.
+type Tally map[Verdict]int
+
+// Drifted is the number of faults.
+func (t Tally) Drifted() int {
+	drifted := 0
+	for verdict, count := range t {
+		if verdict.Drift() {
+			drifted += count
+		}
+	}
+	return drifted
+}
+
+// Verifier compares one cache with MySQL, and writes to neither. It is not safe for concurrent use.
+type Verifier struct {
+	Redis *redisconn.Server
+	DB    *sql.DB
+	Cache *cache.Bound
+	Pace  *rate.Limiter
+	// Pinned reports whether a key is pinned.
+	Pinned func(key string) bool
+	// CatchUp returns once what is committed now has had its chance to reach Redis.
+	CatchUp func(context.Context) error
+	// Found is called with confirmed drift.
+	Found func(context.Context, []Finding) error
+	// Counted is called for each key, once its verdict stands.
+	Counted func(Verdict)
+	// Turn, if set, is given each read of rows to run when its turn comes.
+	Turn func(ctx context.Context, read func() error) error
+	// Patience, if set, is how long a suspect may wait for others before it is rechecked.
+	Patience time.Duration
+
+	suspects     map[string]uint64 // digests of what Redis held
+	firstSuspect time.Time
+}
+
+// Keys verifies the given keys, cached or not.
+func (v *Verifier) Keys(ctx context.Context, keys []string) error {
+	if err := Paced(ctx, v.Cache, keys, v.Pace, v.visit); err != nil {
+		return err
+	}
+	return v.confirm(ctx)
+}
+
+// Cached verifies the cached keys that are not pinned: all, or a sample of that many.
+// SCAN's order is that of a hash, so its first keys are a fair sample.
+func (v *Verifier) Cached(ctx context.Context, sample int) error {
+	seen := 0
+	err := Walk(ctx, v.Redis, v.Cache, v.Pace, func(ctx context.Context, keys []string) error {
+		if keys = slices.DeleteFunc(keys, v.Pinned); sample > 0 {
+			if seen >= sample {
+				return errEnough
+			}
+			keys = keys[:min(len(keys), sample-seen)]
+			seen += len(keys)
+		}
+		return v.visit(ctx, keys)
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
+	}
+	return v.confirm(ctx)
+}
+
+func (v *Verifier) visit(ctx context.Context, keys []string) error {
+	err := v.examine(ctx, keys, func(e Evidence, verdict Verdict) {
+		if !verdict.Drift() {
+			v.Counted(verdict)
+			return
+		}
+		if v.suspects == nil {
+			v.suspects, v.firstSuspect = map[string]uint64{}, time.Now()
+		}
+		v.suspects[e.Key] = e.Entry.Digest()
+	})
+	overdue := v.Patience > 0 && v.suspects != nil && time.Since(v.firstSuspect) > v.Patience
+	if err != nil || len(v.suspects) < maxSuspects && !overdue {
+		return err
+	}
+	return v.confirm(ctx)
+}
+
+func (v *Verifier) examine(ctx context.Context, keys []string, fn func(Evidence, Verdict)) error {
+	entries, err := v.Cache.Read(ctx, v.Redis.Client, keys)
+	if err != nil {
+		return err
+	}
+	var rows map[string]cache.Row
+	read := func() (err error) {
+		rows, err = v.Cache.Lookup(ctx, v.DB, keys, nil)
+		return err
+	}
+	if v.Turn != nil {
+		err = v.Turn(ctx, read)
+	} else {
+		err = read()
+	}
+	if err != nil {
+		return err
+	}
+	for i, key := range keys {
+		e := Evidence{Key: key, Entry: entries[i], Pinned: v.Pinned(key)}
+		e.Row, e.Exists = rows[key]
+		fn(e, Judge(v.Cache, e))
+	}
+	return nil
+}
+
+// confirm reports the suspects whose wrong value outlives the changes that were committed meanwhile.
+func (v *Verifier) confirm(ctx context.Context) error {
+	suspects := v.suspects
+	v.suspects = nil
+	var findings []Finding
+	for round := 0; round < rechecks && len(suspects) > 0; round++ {
+		if err := v.pause(ctx); err != nil {
+			return err
+		}
+		findings = findings[:0]
+		err := Paced(ctx, v.Cache, slices.Sorted(maps.Keys(suspects)), v.Pace, func(ctx context.Context, keys []string) error {
+			return v.examine(ctx, keys, func(e Evidence, verdict Verdict) {
+				if verdict.Drift() && e.Entry.Digest() == suspects[e.Key] {
+					findings = append(findings, Finding{e.Key, verdict})
+					return
+				}
+				delete(suspects, e.Key)
+				if verdict.Drift() {
+					verdict = Unjudged // it is changing under our eyes
+				}
+				v.Counted(verdict)
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return v.report(ctx, findings)
+}
+
+func (v *Verifier) pause(ctx context.Context) error {
+	if err := v.CatchUp(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(recheckPause):
+		return nil
+	}
+}
+
+func (v *Verifier) report(ctx context.Context, findings []Finding) error {
+	if len(findings) == 0 {
+		return nil
+	}
+	for _, finding := range findings {
+		v.Counted(finding.Verdict)
+	}
+	return v.Found(ctx, findings)
+}
+
+// Filter looks for existing rows that the filter rejects, and returns how many rows it tested.
+// passes is a quick test, which may be out of date; rejects has the last word on the keys that fail it.
+func (v *Verifier) Filter(ctx context.Context, passes func(key []byte) bool, rejects func(context.Context, []string) ([]bool, error)) (int, error) {
+	var suspects []string
+	rows := 0
+	err := v.Cache.ScanKeys(ctx, v.DB, func(key []byte) error {
+		if rows++; !passes(key) && len(suspects) < maxSuspects {
+			suspects = append(suspects, string(key))
+		}
+		return nil
+	})
+	if err != nil || len(suspects) == 0 {
+		return rows, err
+	}
+	if err := v.pause(ctx); err != nil {
+		return rows, err
+	}
+	var findings []Finding
+	for keys := range slices.Chunk(suspects, cache.MaxBatchKeys) {
+		rejected, err := rejects(ctx, keys)
+		if err != nil {
+			return rows, err
+		}
+		existing, err := v.Cache.Exists(ctx, v.DB, keys)
+		if err != nil {
+			return rows, err
+		}
+		for i, key := range keys {
+			if rejected[i] && existing[key] {
+				findings = append(findings, Finding{key, Rejected})
+				delete(existing, key) // a list's key comes once for each row
+			}
+		}
+	}
+	return rows, v.report(ctx, findings)
+}

@@ -1,0 +1,110 @@
+package writer
+
+import (
+	"time"
+	"unsafe"
+
+	"github.com/cachesync/cachesync/schema"
+)
+
+// A full batch is large enough that its round trip is a small part of its time.
+const (
+	fullOps   = 4096
+	fullBytes = 4 << 20
+)
+
+// Action is what to do with a key.
+type Action uint8
+
+// The actions. A TTL of zero means none.
+const (
+	Delete  Action = iota
+	Refresh        // store only if the key exists, and keep its TTL
+	Store          // store with the TTL
+	Renew          // store with the TTL, unless the key would have lived longer
+)
+
+type op struct {
+	// key and value point into the batch's arena.
+	key, value string
+	ttl        int64 // milliseconds
+	action     Action
+	hash       bool
+}
+
+// Batch is a run of writes with at most one for each key, so that they can go in any order and be repeated.
+type Batch struct {
+	ops   []op
+	index map[string]int
+	arena []byte
+}
+
+// NewBatch returns an empty batch.
+func NewBatch() *Batch { return &Batch{index: map[string]int{}} }
+
+// Len is the number of keys.
+func (b *Batch) Len() int { return len(b.ops) }
+
+// Full reports whether the batch should be sent before more is added.
+func (b *Batch) Full() bool { return len(b.ops) >= fullOps || len(b.arena) >= fullBytes }
+
+// Reset empties the batch and reuses its memory.
+func (b *Batch) Reset() {
+	if len(b.ops) < fullOps/16 {
+		for i := range b.ops { // clear takes as long for one key as for a full batch
+			delete(b.index, b.ops[i].key)
+		}
+	} else {
+		clear(b.index)
+	}
+	clear(b.ops)
+	b.ops, b.arena = b.ops[:0], b.arena[:0]
+	if cap(b.arena) > 2*fullBytes {
+		b.arena = nil
+	}
+}
+
+// Add appends a write, merged with any earlier one to its key. It copies key and value.
+func (b *Batch) Add(action Action, key, value []byte, format schema.Format, ttl time.Duration) {
+	next := op{action: action, value: b.keep(value), ttl: ttl.Milliseconds(), hash: format == schema.Hash}
+	if next.hash && len(value) == 0 { // Redis has no empty hash
+		next.action = Delete
+	}
+	if i, ok := b.index[string(key)]; ok {
+		b.ops[i] = merge(b.ops[i], next)
+		return
+	}
+	next.key = b.keep(key)
+	b.index[next.key] = len(b.ops)
+	b.ops = append(b.ops, next)
+}
+
+// keep copies text into the arena, which is not written again before Reset.
+func (b *Batch) keep(text []byte) string {
+	if len(text) == 0 {
+		return ""
+	}
+	b.arena = append(b.arena, text...)
+	return unsafe.String(&b.arena[len(b.arena)-len(text)], len(text))
+}
+
+// merge returns one write that does what first and then next would.
+func merge(first, next op) op {
+	next.key = first.key
+	switch {
+	case next.action == Refresh:
+		next.action, next.ttl = first.action, first.ttl
+	case next.action == Renew && first.action == Delete:
+		next.action = Store
+	case next.action == Renew && first.action != Refresh:
+		next.action, next.ttl = first.action, longer(first.ttl, next.ttl)
+	}
+	return next
+}
+
+func longer(a, b int64) int64 {
+	if a == 0 || b == 0 {
+		return 0
+	}
+	return max(a, b)
+}
