@@ -62,7 +62,7 @@ func TestBadConfigIsRefused(t *testing.T) {
 		{"missing warm-up column", valid + "  columns: [id]\n  warmup: {order_by: hits, limit: 5}", []string{"cachesync.yaml:8:", "hits"}},
 		{"values without columns", valid + "  on_change: write", []string{"cachesync.yaml:", "columns"}},
 		{"ambiguous template", "  table: products\n  key: product:{id}{category_id}", []string{"cachesync.yaml:6:", "category_id"}},
-		{"template without prefix", "  table: products\n  key: '{id}'", []string{"cachesync.yaml:6:", "prefix"}},
+		{"template without prefix", "  table: products\n  key: '{id}'", []string{"cachesync.yaml:6:", "literal"}},
 		{"key that ignores case", "  table: products\n  key: product:{name}", []string{"cachesync.yaml:6:", "|lower", "|exact"}},
 		{
 			"colliding caches", valid + "- name: category\n  table: products\n  key: product:{category_id}",
