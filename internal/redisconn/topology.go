@@ -10,10 +10,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
-)
 
-// SlotCount is the number of hash slots in a Cluster.
-const SlotCount = 16384
+	"github.com/cachesync/cachesync/internal/slot"
+)
 
 // Topology is the masters at one time.
 type Topology struct {
@@ -31,7 +30,7 @@ func (t Topology) MasterOf(key string) int {
 	if t.Slots == nil {
 		return 0
 	}
-	return int(t.Slots[Slot(key)])
+	return int(t.Slots[slot.Of(key)])
 }
 
 // Topology asks the sentinels or the cluster who the masters are.
@@ -72,7 +71,7 @@ func (s *Server) askSentinels(ctx context.Context) (string, error) {
 }
 
 func (s *Server) clusterTopology(ranges []redis.ClusterSlot) (Topology, error) {
-	t := Topology{Slots: make([]uint16, SlotCount)}
+	t := Topology{Slots: make([]uint16, slot.Count)}
 	ranges = slices.DeleteFunc(ranges, func(r redis.ClusterSlot) bool { return len(r.Nodes) == 0 })
 	for _, r := range ranges {
 		t.Masters = append(t.Masters, s.Reachable(r.Nodes[0].Addr))
@@ -84,8 +83,8 @@ func (s *Server) clusterTopology(ranges []redis.ClusterSlot) (Topology, error) {
 	t.Masters = slices.Compact(t.Masters)
 	for _, r := range ranges {
 		master, _ := slices.BinarySearch(t.Masters, s.Reachable(r.Nodes[0].Addr))
-		for slot := r.Start; slot <= r.End && slot < SlotCount; slot++ {
-			t.Slots[slot] = uint16(master)
+		for i := r.Start; i <= r.End && i < slot.Count; i++ {
+			t.Slots[i] = uint16(master)
 		}
 	}
 	return t, nil
@@ -115,28 +114,3 @@ func (s *Server) EachMaster(ctx context.Context, t Topology, fn func(context.Con
 	}
 	return masters.Wait()
 }
-
-// Slot is a key's Cluster hash slot: CRC-16/XMODEM of its {tag}, or of all of it.
-func Slot(key string) int {
-	if _, rest, ok := strings.Cut(key, "{"); ok {
-		if tag, _, ok := strings.Cut(rest, "}"); ok && tag != "" {
-			key = tag
-		}
-	}
-	var crc uint16
-	for i := range len(key) {
-		crc = crc<<8 ^ crcTable[byte(crc>>8)^key[i]]
-	}
-	return int(crc % SlotCount)
-}
-
-var crcTable = func() (table [256]uint16) {
-	for i := range table {
-		crc := uint16(i) << 8
-		for range 8 {
-			crc = crc<<1 ^ 0x1021*(crc>>15)
-		}
-		table[i] = crc
-	}
-	return table
-}()

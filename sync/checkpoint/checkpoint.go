@@ -11,13 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachesync/cachesync/binlog"
 	"github.com/cachesync/cachesync/internal/redisconn"
+	"github.com/cachesync/cachesync/internal/slot"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/writer"
 )
@@ -197,14 +197,11 @@ func (s *Store) copyKeys(topology redisconn.Topology) []string {
 	if topology.Slots == nil {
 		return nil
 	}
-	const everySlotBelow = 1 << 17 // the numbers below this hash to all slots
-	keys := make([]string, len(topology.Masters))
-	for tag, left := 0, len(keys); left > 0 && tag < everySlotBelow; tag++ {
-		text := strconv.Itoa(tag)
-		if master := topology.MasterOf(text); keys[master] == "" {
-			keys[master] = Key(s.name) + ":{" + text + "}"
-			left--
+	var keys []string
+	for master := range topology.Masters {
+		if first := slices.Index(topology.Slots, uint16(master)); first >= 0 {
+			keys = append(keys, Key(s.name)+":"+slot.Tag(first))
 		}
 	}
-	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
+	return keys
 }

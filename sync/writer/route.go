@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cachesync/cachesync/internal/redisconn"
+	"github.com/cachesync/cachesync/internal/slot"
 )
 
 const (
@@ -135,7 +136,7 @@ func (w *Writer) redirected(ctx context.Context, units []*unit) ([]*unit, error)
 				return nil, err
 			}
 			if moved {
-				w.topology.Slots[redisconn.Slot(u.key)] = uint16(index)
+				w.topology.Slots[slot.Of(u.key)] = uint16(index)
 			} else {
 				u.ask = w.shards[index]
 			}
