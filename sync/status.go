@@ -51,6 +51,7 @@ type CacheStatus struct {
 	Changes, Repairs, Reads, Sweeps uint64
 	// Keys that the audit found right, found drifted, and could not judge.
 	AuditRight, AuditDrifted, AuditUnjudged uint64
+	LastDrift                               time.Time // zero if the audit has found none
 }
 
 // FilterStatus is a filter's state.
@@ -75,6 +76,7 @@ type record struct {
 
 	changes, repairs, reads, sweepsDone, unclaimed atomic.Uint64
 	auditRight, auditDrifted, auditUnjudged        atomic.Uint64
+	lastDrift                                      atomic.Value // time.Time
 }
 
 func (r *record) countAudited(verdict sweep.Verdict) {
@@ -85,6 +87,7 @@ func (r *record) countAudited(verdict sweep.Verdict) {
 		r.auditUnjudged.Add(1)
 	case verdict.Drift():
 		r.auditDrifted.Add(1)
+		r.lastDrift.Store(time.Now())
 	}
 }
 
@@ -97,9 +100,10 @@ func (e *Engine) Status() Status {
 		status.Lag = e.lag()
 	}
 	for index, r := range e.records {
+		lastDrift, _ := r.lastDrift.Load().(time.Time)
 		status.Caches = append(status.Caches, CacheStatus{
 			Name: e.Caches[index].Name, Changes: r.changes.Load(), Repairs: r.repairs.Load(), Reads: r.reads.Load(), Sweeps: r.sweepsDone.Load(),
-			AuditRight: r.auditRight.Load(), AuditDrifted: r.auditDrifted.Load(), AuditUnjudged: r.auditUnjudged.Load(),
+			AuditRight: r.auditRight.Load(), AuditDrifted: r.auditDrifted.Load(), AuditUnjudged: r.auditUnjudged.Load(), LastDrift: lastDrift,
 		})
 	}
 	if s != nil {

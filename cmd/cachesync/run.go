@@ -1,13 +1,9 @@
 package main
 
 import (
-	"fmt"
-	"net"
-
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/cachesync/cachesync/internal/status"
 	engine "github.com/cachesync/cachesync/sync"
 )
 
@@ -20,15 +16,13 @@ func (a *app) runCommand() *cobra.Command {
 		Example: "  cachesync run --config /etc/cachesync/cachesync.yaml",
 		Args:    cobra.NoArgs,
 		RunE: a.withConfig(func(cmd *cobra.Command, _ []string) error {
-			listener, err := net.Listen("tcp", a.config.Listen)
-			if err != nil {
-				return fmt.Errorf("%w; set `listen` in %s to a free address", err, a.configPath)
-			}
 			log := newLogger(zerolog.InfoLevel)
 			daemon := engine.New(a.config.Options, log)
-			server := status.NewServer(daemon.Status)
-			defer func() { _ = server.Close() }()
-			go func() { _ = server.Serve(listener) }() // it ends only when closed
+			stopServing, err := a.serveStatus(cmd.Context(), daemon)
+			if err != nil {
+				return err
+			}
+			defer stopServing()
 
 			if err := daemon.Run(cmd.Context()); err != nil {
 				return err

@@ -2,8 +2,10 @@
 package status
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -14,19 +16,27 @@ import (
 	engine "github.com/cachesync/cachesync/sync"
 )
 
-// NewServer returns a server of /healthz, /readyz and /metrics.
-func NewServer(status func() engine.Status) *http.Server {
+// NewServer returns a server of the status page, /status.json, /metrics, /healthz and /readyz.
+// listen is the address as configured, and bound the one that it resolved to.
+func NewServer(monitor *Monitor, listen string, bound net.Addr) *http.Server {
+	status := monitor.daemon.Status
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{status}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { verdict(w, status().Conflict) })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { verdict(w, unready(status())) })
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answerProbe(w, status().Conflict) })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answerProbe(w, unready(status())) })
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /status.json", forBrowsers(listen, bound, http.HandlerFunc(monitor.serveReport)))
 	return &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute}
 }
 
-func verdict(w http.ResponseWriter, problem error) {
+func (m *Monitor) serveReport(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(m.report()) // it fails only if the client has left
+}
+
+func answerProbe(w http.ResponseWriter, problem error) {
 	if problem != nil {
 		http.Error(w, problem.Error(), http.StatusServiceUnavailable)
 		return
