@@ -126,7 +126,7 @@ Everything stays up until you press Ctrl-C. From another terminal:
 
   MySQL        mysql -h 127.0.0.1 -P %d -u root shop
   Redis        redis-cli -p %d GET product:42
-  Commands     bin/cachesync status --config %s
+  Commands     bin/cachesync verify --config %s
   Status page  %s
   Log          tail -f %s
 `, mysql.Port, cache.Port, app.ConfigPath(), daemon.URL, daemon.LogPath)
