@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cachesync/cachesync/internal/ownlookups"
+	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/sweep"
 )
 
@@ -112,6 +114,17 @@ func (e *Engine) Status() Status {
 	return status
 }
 
+// BoundCaches returns the caches with their tables as they are known now, or nil unless the engine leads.
+func (e *Engine) BoundCaches() []*cache.Bound {
+	e.mu.Lock()
+	s := e.session
+	e.mu.Unlock()
+	if s == nil {
+		return nil
+	}
+	return s.shapes.view().Caches
+}
+
 func (s *session) describe(status *Status) {
 	status.Ready = s.ready.Load() && status.Lag <= MaxLag
 	status.Position, status.Tracking = s.stream.Position().String(), s.tracker != nil
@@ -131,7 +144,7 @@ func (s *session) describe(status *Status) {
 		if filter := c.filter.complete(); filter != nil {
 			described.Filter = &FilterStatus{
 				Trusted: status.Lag <= MaxLag, Fill: filter.Fill(), ErrorRate: filter.ErrorRate(),
-				Members: filter.Members(), Bytes: filter.Segments * filter.SegmentSize(),
+				Members: filter.Members(), Bytes: filter.Bytes(),
 			}
 		}
 	}
@@ -156,6 +169,7 @@ func (e *Engine) setSession(s *session) {
 	defer e.mu.Unlock()
 	if e.session = s; s != nil {
 		e.role, e.problem = Leader, nil
+		ownlookups.Watch(s.redis.Client)
 	}
 }
 

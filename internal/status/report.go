@@ -21,6 +21,7 @@ type Report struct {
 	LagSeconds float64     `json:"lag_seconds"`
 	Position   string      `json:"position,omitempty"` // only a leader has one
 	Tracking   bool        `json:"tracking"`
+	Suspects   int         `json:"guard_suspects"` // keys that the fill guard follows by name
 
 	Caches  []Cache `json:"caches"`
 	Sweeps  []Sweep `json:"sweeps"`            // the latest first
@@ -133,7 +134,7 @@ type Point struct {
 func describe(options engine.Options, status engine.Status) Report {
 	report := Report{
 		Name: options.Name, Time: time.Now(), Role: status.Role, Ready: status.Ready, LagSeconds: status.Lag.Seconds(),
-		Position: status.Position, Tracking: status.Tracking, Sweeps: []Sweep{},
+		Position: status.Position, Tracking: status.Tracking, Suspects: status.Suspects, Sweeps: []Sweep{},
 	}
 	for i, state := range status.Caches {
 		config := options.Caches[i]

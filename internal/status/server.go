@@ -2,9 +2,11 @@
 package status
 
 import (
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"time"
@@ -16,24 +18,33 @@ import (
 	engine "github.com/cachesync/cachesync/sync"
 )
 
+//go:embed page
+var embedded embed.FS
+
 // NewServer returns a server of the status page, /status.json, /metrics, /healthz and /readyz.
 // listen is the address as configured, and bound the one that it resolved to.
 func NewServer(monitor *Monitor, listen string, bound net.Addr) *http.Server {
 	status := monitor.daemon.Status
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{status}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{monitor.report}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
+	page, _ := fs.Sub(embedded, "page") // it fails only for a malformed path
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answerProbe(w, status().Conflict) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answerProbe(w, unready(status())) })
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /status.json", forBrowsers(listen, bound, http.HandlerFunc(monitor.serveReport)))
+	mux.Handle("GET /", forBrowsers(listen, bound, http.FileServerFS(page)))
 	return &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute}
 }
 
-func (m *Monitor) serveReport(w http.ResponseWriter, _ *http.Request) {
+func (m *Monitor) serveReport(w http.ResponseWriter, r *http.Request) {
+	report := m.report()
+	if r.URL.Query().Has("history") {
+		report.History = m.points()
+	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(m.report()) // it fails only if the client has left
+	_ = json.NewEncoder(w).Encode(report) // it fails only if the client has left
 }
 
 func answerProbe(w http.ResponseWriter, problem error) {
