@@ -24,3 +24,5 @@ demo dev: build
 bench: build
 	go build -o bin/bench ./bench
 	CACHESYNC_BIN=bin/cachesync bin/bench $(BENCH)
+
+-include mk/*.mk

@@ -36,10 +36,12 @@ type segment struct {
 	newBits   []uint64 // else send these
 }
 
-// Write is one command that brings Redis's copy up to date. It is safe to repeat.
+// Write is one command that brings Redis's copy up to date, or probes it.
 type Write struct {
 	Key  string
 	Args []any
+	// Check, if set, must be given the reply, and says whether it is a failure. Otherwise any error is.
+	Check func(*redis.Cmd) error
 }
 
 // New returns an empty filter. It sends nothing until its segments are published.
@@ -155,12 +157,32 @@ func (f *Filter) Writes() []Write {
 				args = append(args, "set", "u1", offset, 1)
 			}
 		}
-		writes = append(writes, Write{key, args})
+		writes = append(writes, Write{Key: key, Args: args})
 		s.whole, s.newBits = false, s.newBits[:0]
 	}
 	f.dirty = f.dirty[:0]
 	return writes
 }
+
+// Probes returns commands whose checks fail unless each segment in Redis is of this build.
+func (f *Filter) Probes() []Write {
+	header := string(f.Header())
+	check := func(reply *redis.Cmd) error {
+		if reply.Val() != header {
+			return ErrMissing
+		}
+		return nil
+	}
+	probes := make([]Write, f.Segments)
+	for index := range probes {
+		key := f.Keys.Segment(index)
+		probes[index] = Write{key, []any{"getrange", key, 0, HeaderSize - 1}, check}
+	}
+	return probes
+}
+
+// ID tells builds apart.
+func (f *Filter) ID() int64 { return f.Build }
 
 // Fill is the share of bits that are set.
 func (f *Filter) Fill() float64 {

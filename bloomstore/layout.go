@@ -97,6 +97,9 @@ func (l Layout) TrustValue() string { return strconv.FormatInt(l.Build, 10) }
 // SegmentSize is the length of each segment in bytes.
 func (l Layout) SegmentSize() int { return HeaderSize + int(l.Bits/8) }
 
+// Bytes is the size of all segments.
+func (l Layout) Bytes() int { return l.Segments * l.SegmentSize() }
+
 // Locate returns a member's segment and its bit offsets from the start of that segment's string.
 func (l Layout) Locate(member []byte) (segment int, offsets []uint64) {
 	offsets = bloom.Locations(member, uint(l.Hashes))

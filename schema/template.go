@@ -46,7 +46,7 @@ func (t *Template) explain(err error) error { return fmt.Errorf("key %q: %w", t.
 func (t *Template) parse() error {
 	var rest string
 	if t.prefix, rest = cutLiteral(t.text); t.prefix == "" && !strings.HasPrefix(rest, "}") {
-		return errors.New(`it must start with literal text, as "product:{id}" does, so that its keys can be told from others`)
+		return errors.New(`it must start with literal text, a prefix such as "product:", so that its keys can be told from others`)
 	}
 	for rest != "" {
 		if rest[0] == '}' {

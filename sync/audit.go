@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/sweep"
@@ -83,9 +84,10 @@ func (s *session) verifier(c *cacheState, pace *rate.Limiter) *sweep.Verifier {
 			}
 			return s.lookups.with(ctx, read)
 		},
-		Pinned: func(key string) (pinned bool) {
-			s.queue.locked(func() { _, pinned = c.pinned[key] })
-			return pinned
+		Pinned: func(key string) (until time.Time, pinned bool) {
+			var p pin
+			s.queue.locked(func() { p, pinned = c.pinned[key] })
+			return p.end(), pinned
 		},
 		CatchUp: func(ctx context.Context) error { return inOrder(ctx, s.awaitStream, s.queue.flush) },
 		Counted: c.countAudited,
@@ -118,15 +120,12 @@ func (s *session) auditFilter(ctx context.Context, c *cacheState) (rows int, err
 	if filter == nil {
 		return 0, nil
 	}
-	rejects := func(_ context.Context, keys []string) ([]bool, error) {
-		rejected := make([]bool, len(keys))
-		for i, key := range keys {
-			rejected[i] = filter == c.filter.complete() && !filter.Has([]byte(key))
-		}
-		return rejected, nil
+	var quick sweep.FilterTest
+	if inMemory, ok := filter.(*bloomstore.Filter); ok {
+		quick = sweep.InMemory(inMemory)
 	}
 	err = s.scans.with(ctx, func() (err error) {
-		rows, err = s.verifier(c, nil).Filter(ctx, filter.Has, rejects)
+		rows, err = s.verifier(c, nil).Filter(ctx, c.FilterReader(s.Name), quick)
 		return err
 	})
 	return rows, err

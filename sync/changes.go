@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cachesync/cachesync/binlog"
+	"github.com/cachesync/cachesync/internal/fillkey"
 	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/guard"
@@ -141,6 +142,9 @@ func (f *follower) begin(t *target, key []byte) (replayed bool) {
 		return true
 	}
 	t.changes.Add(1)
+	if f.s.memory.ByTimer() || f.now.Sub(t.lockedAt) < lockMemory {
+		f.s.queue.batch.Unlock(fillkey.Of(f.s.Name, string(key)))
+	}
 	f.s.forgetMemo(t.cacheState, key)
 	return false
 }
@@ -149,7 +153,7 @@ func (f *follower) begin(t *target, key []byte) (replayed bool) {
 // a key that should be present is then loaded again.
 func (f *follower) remove(t *target, key []byte, rowIsGone bool) {
 	f.s.queue.batch.Add(writer.Delete, key, nil, "", 0)
-	if t.renders && !rowIsGone {
+	if t.loads && !rowIsGone {
 		if _, pinned := t.pinned[string(key)]; pinned || t.OnChange == cache.Write {
 			t.restore(key)
 		}

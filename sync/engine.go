@@ -33,6 +33,7 @@ import (
 	"github.com/cachesync/cachesync/sync/checkpoint"
 	"github.com/cachesync/cachesync/sync/lease"
 	"github.com/cachesync/cachesync/sync/pins"
+	"github.com/cachesync/cachesync/sync/writer"
 )
 
 const (
@@ -58,9 +59,10 @@ type Engine struct {
 	log zerolog.Logger
 	// standIn marks an engine that leads only to serve a command. It follows the stream, and
 	// leaves sweeps, builds and the like owed in the checkpoint.
-	standIn bool
-	id      string
-	records []*record // by cache
+	standIn  bool
+	id       string
+	records  []*record // by cache
+	rankings []*ranking
 
 	accepted bool  // the config has passed its checks, so that errors are now retried
 	history  bool  // a checkpoint has existed, so that lacking one is a loss, not a first start
@@ -82,6 +84,7 @@ func New(options Options, log zerolog.Logger) *Engine {
 	e.provedAt.Store(new(time.Now()))
 	for range options.Caches {
 		e.records = append(e.records, &record{})
+		e.rankings = append(e.rankings, &ranking{})
 	}
 	return e
 }
@@ -139,7 +142,8 @@ func (e *Engine) isFatal(err error, sinceStart time.Duration) bool {
 	if e.accepted {
 		return e.standIn && sinceStart > startupGrace && redisconn.Refused(err) && !redisconn.Unavailable(err)
 	}
-	if redisconn.Unavailable(err) || errors.Is(err, schema.ErrLocked) {
+	passing := []error{schema.ErrLocked, checkpoint.ErrRewound, lease.ErrLost, writer.ErrMastersChanged}
+	if redisconn.Unavailable(err) || slices.ContainsFunc(passing, func(target error) bool { return errors.Is(err, target) }) {
 		return e.standIn && sinceStart > startupGrace
 	}
 	_, network := errors.AsType[net.Error](err)
@@ -231,13 +235,13 @@ func (e *Engine) awaitLease(ctx context.Context, held *lease.Lease, self lease.H
 func (e *Engine) standBehind(rival lease.Rival, self lease.Holder) error {
 	e.accepted = true
 	e.setRole(Standby, nil)
+	e.history = e.history || !rival.Command && sameSource(rival.Source, self.Source)
 	var conflict error
 	if rival.Alive && !rival.Command {
 		if !sameSource(rival.Source, self.Source) {
 			return refusal{fmt.Errorf("the name %q is held by %s, which follows another source (%s/%s): give this config a `name` of its own",
 				e.Name, rival.Holder, rival.Source.Addresses[0], rival.Source.Database)}
 		}
-		e.history = true
 		if rival.Caches != self.Caches && !e.standIn {
 			conflict = fmt.Errorf("the name %q is held by %s, which has other caches, so this config's are not kept in sync: "+
 				"stop that process, or give this config a `name` of its own", e.Name, rival.Holder)

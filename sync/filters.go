@@ -2,14 +2,13 @@ package sync
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
+	"iter"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/checkpoint"
 	"github.com/cachesync/cachesync/sync/writer"
@@ -18,20 +17,19 @@ import (
 // A filter's job is asked for one of these.
 const (
 	rescan   = cache.Anything  // build from the table
-	reupload = cache.Unvouched // memory is right, and Redis may not be
+	reupload = cache.Unvouched // no row was missed, but Redis's copy may be damaged
 )
 
 // filterKeeper keeps one cache's filter. Readers may trust it only while its job owes nothing.
 type filterKeeper struct {
-	s    *session
-	c    *cacheState
-	keys bloomstore.Keys
+	s        *session
+	c        *cacheState
+	store    filterStore
+	settings string
 
-	// current takes the stream's new keys, also while it is being built. It is nil if there is none.
-	current   atomic.Pointer[bloomstore.Filter]
-	deleted   atomic.Uint64 // rows that have left since the build
-	segments  atomic.Int64  // how many may be in Redis
-	refusedAt atomic.Pointer[time.Time]
+	current   atomic.Pointer[filter] // takes the stream's new keys, also while it is being built
+	deleted   atomic.Uint64          // rows that have left since the build
+	refusals  atomic.Uint64          // writes that Redis refused
 	nextShed  atomic.Pointer[time.Time]
 	builds    job
 	started   sync.Once
@@ -42,128 +40,120 @@ type filterKeeper struct {
 }
 
 func newFilterKeeper(s *session, c *cacheState) *filterKeeper {
-	return &filterKeeper{s: s, c: c, keys: bloomstore.Keys{Name: s.Name, Cache: c.Name}}
+	return &filterKeeper{s: s, c: c, store: newFilterStore(s, c), settings: cache.Digest(c.Bloom)}
 }
 
 func (k *filterKeeper) rebuild(cause string)  { k.builds.request(rescan, cause) }
 func (k *filterKeeper) reupload(cause string) { k.builds.request(reupload, cause) }
 
+// filter returns the current build, complete or not, or nil.
+func (k *filterKeeper) filter() filter {
+	if current := k.current.Load(); current != nil {
+		return *current
+	}
+	return nil
+}
+
 func (k *filterKeeper) add(key []byte) {
-	if filter := k.current.Load(); filter != nil {
-		filter.Add(key)
+	if f := k.filter(); f != nil {
+		f.Add(key)
 	}
 }
 
 // complete returns the filter if it holds every row and Redis has been sent all of it, or else nil.
-func (k *filterKeeper) complete() *bloomstore.Filter {
-	if filter := k.current.Load(); k.builds.owed() == 0 && filter == k.current.Load() {
-		return filter
+func (k *filterKeeper) complete() filter {
+	if current := k.current.Load(); current != nil && k.builds.owed() == 0 && current == k.current.Load() {
+		return *current
 	}
 	return nil
 }
 
 func (k *filterKeeper) state() checkpoint.Filter {
-	state := checkpoint.Filter{Segments: int(k.segments.Load()), ErrorRate: k.c.Bloom.ErrorRate, Deleted: k.deleted.Load()}
-	if filter := k.complete(); filter != nil {
-		state.Build = filter.Build
+	state := checkpoint.Filter{Settings: k.settings, Deleted: k.deleted.Load()}
+	if f := k.complete(); f != nil {
+		state.Build = f.ID()
 	}
+	k.store.describe(&state)
 	return state
 }
 
 // restore reuses the filter in Redis if the checkpoint vouches for that very build.
 func (k *filterKeeper) restore(ctx context.Context, saved checkpoint.Filter, intact bool) error {
-	layout, err := bloomstore.ReadLayout(ctx, k.s.redis.Client, k.keys)
-	k.segments.Store(int64(max(saved.Segments, layout.Segments)))
-	if err == nil && intact && layout.Build == saved.Build && saved.ErrorRate == k.c.Bloom.ErrorRate {
-		var filter *bloomstore.Filter
-		if filter, err = bloomstore.Download(ctx, k.s.redis.Client, k.keys); err == nil {
-			k.current.Store(filter)
-			k.deleted.Store(saved.Deleted)
-			return nil
-		}
+	if !intact || saved.Settings != k.settings {
+		saved.Build = 0
 	}
-	if err != nil && !errors.Is(err, bloomstore.ErrMissing) {
-		return err
+	f, whole, err := k.store.open(ctx, saved)
+	if f != nil {
+		k.current.Store(&f)
+		k.deleted.Store(saved.Deleted)
 	}
-	k.rebuild("no complete filter in Redis")
-	return nil
+	if !whole {
+		k.rebuild("no complete filter in Redis")
+	}
+	return err
 }
 
-func (s *session) eachFilter(fn func(*filterKeeper) error) error {
-	for _, c := range s.caches {
-		if c.filter != nil {
-			if err := fn(c.filter); err != nil {
-				return err
+func (s *session) filters() iter.Seq[*filterKeeper] {
+	return func(yield func(*filterKeeper) bool) {
+		for _, c := range s.caches {
+			if c.filter != nil && !yield(c.filter) {
+				return
 			}
 		}
 	}
-	return nil
 }
 
 func (s *session) startFilters() {
-	_ = s.eachFilter(func(k *filterKeeper) error {
+	for k := range s.filters() {
 		k.start()
-		return nil
-	})
+	}
 	s.spawn(func(ctx context.Context) error { return every(ctx, heartbeat/2, s.tendFilters) })
 }
 
-// sendFilters sends the bits that were set since the last call.
+// sendFilters sends what was added since the last call.
 func (s *session) sendFilters(ctx context.Context) error {
-	return s.eachFilter(func(k *filterKeeper) error {
-		filter := k.current.Load()
-		if filter == nil {
-			return nil
+	for k := range s.filters() {
+		f := k.filter()
+		if f == nil {
+			continue
 		}
-		for writes := range slices.Chunk(filter.Writes(), segmentsAtOnce) {
-			commands := make([]writer.Command, len(writes))
-			for i, write := range writes {
-				commands[i] = writer.Command(write)
-			}
-			replies, err := s.writer.Do(ctx, commands...)
-			if err != nil {
-				return err
-			}
-			for _, reply := range replies {
-				if err := reply.Err(); err != nil {
-					k.refusedAt.Store(new(time.Now()))
-					k.reupload(fmt.Sprintf("Redis refused a write (%v)", err))
-				}
-			}
-		}
-		return nil
-	})
-}
-
-// segmentsAtOnce keeps one round trip well within its timeout.
-const segmentsAtOnce = 16
-
-// trustFilters lets readers rely on the complete filters until a time, and checks that Redis still has them.
-func (s *session) trustFilters(ctx context.Context, until time.Time) error {
-	return s.eachFilter(func(k *filterKeeper) error {
-		k.trusting.Lock()
-		defer k.trusting.Unlock()
-		filter, left := k.complete(), time.Until(until).Milliseconds()
-		if filter == nil || left <= 0 || k.retired {
-			return nil
-		}
-		var commands []writer.Command
-		for index := range filter.Segments {
-			commands = append(commands,
-				writer.Cmd("getrange", k.keys.Segment(index), 0, bloomstore.HeaderSize-1),
-				writer.Cmd("set", k.keys.Trust(index), filter.TrustValue(), "px", left))
-		}
-		replies, err := s.writer.Do(ctx, commands...) // a refused trust key only leaves the filter open
+		failed, err := s.sendFilterWrites(ctx, f.Writes())
 		if err != nil {
 			return err
 		}
-		for pair := range slices.Chunk(replies, 2) {
-			if header, _ := pair[0].Text(); header != string(filter.Header()) {
-				k.reupload("a segment is gone from Redis")
-			}
+		if failed != nil {
+			k.refusals.Add(1)
+			k.reupload(fmt.Sprintf("Redis refused a write (%v)", failed))
 		}
+	}
+	return nil
+}
+
+// trustFilters lets readers rely on the complete filters until a time.
+func (s *session) trustFilters(ctx context.Context, until time.Time) error {
+	for k := range s.filters() {
+		if err := k.trust(ctx, until); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *filterKeeper) trust(ctx context.Context, until time.Time) error {
+	k.trusting.Lock()
+	defer k.trusting.Unlock()
+	f := k.complete()
+	if f == nil || k.retired {
 		return nil
-	})
+	}
+	missing, err := k.s.sendFilterWrites(ctx, f.Probes())
+	if missing != nil {
+		k.reupload("the filter is gone from Redis")
+	}
+	if err != nil || missing != nil {
+		return err
+	}
+	return k.s.writer.SetUntil(ctx, k.store.trustKeys(), strconv.FormatInt(f.ID(), 10), until)
 }
 
 // revoke makes readers pass every key.
@@ -171,8 +161,8 @@ func (k *filterKeeper) revoke(ctx context.Context) error {
 	k.trusting.Lock()
 	defer k.trusting.Unlock()
 	var commands []writer.Command
-	for index := range int(k.segments.Load()) {
-		commands = append(commands, writer.Cmd("unlink", k.keys.Trust(index)))
+	for _, key := range k.store.trustKeys() {
+		commands = append(commands, writer.Cmd("unlink", key))
 	}
 	_, err := k.s.writer.Must(ctx, commands...)
 	return err
@@ -180,20 +170,13 @@ func (k *filterKeeper) revoke(ctx context.Context) error {
 
 // retireFilters ends the trust at shutdown, without waiting for it to run out.
 func (s *session) retireFilters(ctx context.Context) error {
-	return s.eachFilter(func(k *filterKeeper) error {
+	for k := range s.filters() {
 		k.trusting.Lock()
 		k.retired = true
 		k.trusting.Unlock()
-		return k.revoke(ctx)
-	})
-}
-
-func (s *session) deleteSegments(ctx context.Context, cacheName string, from, to int) error {
-	keys := bloomstore.Keys{Name: s.Name, Cache: cacheName}
-	var commands []writer.Command
-	for index := from; index < to; index++ {
-		commands = append(commands, writer.Cmd("unlink", keys.Trust(index)), writer.Cmd("unlink", keys.Segment(index)))
+		if err := k.revoke(ctx); err != nil {
+			return err
+		}
 	}
-	_, err := s.writer.Must(ctx, commands...)
-	return err
+	return nil
 }

@@ -49,7 +49,8 @@ type watch struct {
 type target struct {
 	*cacheState
 	mapping *schema.Mapping
-	renders bool
+	renders bool // values are worked out from events
+	loads   bool // values can be read by SELECT
 	sharded bool
 	// relevant are the columns of which an update must touch one; nil means any.
 	relevant   []int
@@ -133,7 +134,8 @@ func newTarget(c *cacheState, bound *cache.Bound, table *schema.Table) *target {
 		return t
 	}
 	t.mapping = bound.Mappings[index]
-	t.renders = bound.Renders() && (c.OnChange != cache.Delete || c.Pins())
+	t.loads = bound.Renders()
+	t.renders = t.loads && (c.OnChange != cache.Delete || c.Pins())
 	if len(c.Spec.Columns) > 0 && t.mapping.ValueErr == nil {
 		t.relevant = slices.Concat(t.mapping.KeyColumns, t.mapping.ValueColumns)
 	}

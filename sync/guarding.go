@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/cachesync/cachesync/internal/fillkey"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/guard"
 	"github.com/cachesync/cachesync/sync/writer"
@@ -17,12 +18,16 @@ import (
 // repairPause lets repairs gather into fewer SELECTs while many are being asked for.
 const repairPause = 5 * time.Millisecond
 
+// lockMemory is how long after a Go reader's last lock a cache's changes still delete locks.
+// Caches that no Go reader loads are spared that second delete.
+const lockMemory = time.Minute
+
 // track asks Redis for notices, before anything is written.
 func (s *session) track(ctx context.Context) error {
 	if s.writer.Unfenced != nil && !s.accepted {
 		s.log.Warn().Err(s.writer.Unfenced).Msg("cannot close other writers' connections, so only the lease's clock keeps a frozen leader from writing")
 	}
-	var prefixes []string
+	prefixes := []string{fillkey.Prefix(s.Name)}
 	for _, c := range s.Caches {
 		prefixes = append(prefixes, c.Spec.Key.Prefix())
 	}
@@ -55,16 +60,19 @@ func (s *session) noticed(keys []string) {
 		s.flushed.ring()
 		return
 	}
-	v, now := s.shapes.view(), time.Now()
+	v, now, lockPrefix := s.shapes.view(), time.Now(), fillkey.Prefix(s.Name)
 	s.queue.mu.Lock()
 	defer s.queue.mu.Unlock()
 	for _, key := range keys {
+		key, isLock := fillkey.Locked(lockPrefix, key)
 		for _, c := range s.caches {
 			if !strings.HasPrefix(key, c.Spec.Key.Prefix()) {
 				continue
 			}
 			bound := v.Caches[c.index]
-			if _, pinned := c.pinned[key]; pinned && bound.Renders() {
+			if isLock {
+				c.lockedAt = now
+			} else if _, pinned := c.pinned[key]; pinned && bound.Renders() {
 				c.guard.Request(guard.Repair{Key: key, Scope: cache.Anything}, now)
 			} else {
 				c.guard.Noticed(key, bound.Opaque(), bound.Fits, now)

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/internal/mysqlconn"
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/cache"
@@ -28,6 +31,9 @@ func Preflight(ctx context.Context, options Options, mysql *mysqlconn.Server, re
 		survey.Problems(func(c *cache.Bound) bool { return saved != nil && saved.Caches[c.Name].Config == c.Fingerprint() }),
 	}
 	for _, c := range survey.Caches {
+		if c.Bloom != nil && c.Bloom.Store == cache.BF {
+			problems = append(problems, checkBF(ctx, c, survey, options.Name, redis))
+		}
 		if c.Warmup != nil && c.Problem == nil {
 			if err := c.Warmup.Check(ctx, mysql.DB, c.Mappings); err != nil {
 				problems = append(problems, c.Errorf("warmup", "MySQL rejects the warm-up's order_by or where: %w", err))
@@ -35,6 +41,23 @@ func Preflight(ctx context.Context, options Options, mysql *mysqlconn.Server, re
 		}
 	}
 	return survey, errors.Join(problems...)
+}
+
+func checkBF(ctx context.Context, c *cache.Bound, survey *cache.Survey, name string, server *redisconn.Server) error {
+	key := c.BFKeys(name).Key
+	for _, other := range survey.Caches {
+		if other.Fits(key) || other != c && other.Bloom != nil && other.Bloom.Store == cache.BF && other.BFKeys(name).Key == key {
+			return c.Errorf("bloom.key", "%q is also used by cache %q: choose another key for the filter", key, other.Name)
+		}
+	}
+	switch err := server.Client.BFExists(ctx, key, bloomstore.BFComplete).Err(); {
+	case redis.HasErrorPrefix(err, "WRONGTYPE"):
+		return c.Errorf("bloom.key", "%q holds something that is not a Bloom filter: choose another key, or delete it", key)
+	case redisconn.Refused(err) && !redisconn.Unavailable(err):
+		return c.Errorf("bloom.store", "this Redis does not take BF commands (%w): load RedisBloom, or remove store: bf", err)
+	default:
+		return err
+	}
 }
 
 func takeSurvey(ctx context.Context, options Options, mysql *mysqlconn.Server, saved *checkpoint.Checkpoint) (*cache.Survey, error) {

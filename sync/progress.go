@@ -150,7 +150,7 @@ func (s *session) watchServers(ctx context.Context) error {
 		if s.mysql.Superseded(ctx) {
 			return errors.New("MySQL is read-only, and another of its addresses takes writes")
 		}
-		return s.repairPinnedSet(ctx)
+		return s.tendPins(ctx)
 	})
 }
 

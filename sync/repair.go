@@ -79,7 +79,7 @@ func (r *repairer) run(ctx context.Context, repairs []guard.Repair, lastTry bool
 		return false, err
 	}
 	// What a cascade leaves stale is for its own sweep to find. Trying again would starve under a flow of them.
-	done, err = r.load.commit(ctx, lastTry || r.load.bound.Opaque() && !r.c.Pins(), func() {
+	done, err = r.load.commit(ctx, lastTry || r.load.bound.Opaque() && !r.c.WritesValues(), func() {
 		for _, suspect := range suspects {
 			r.decide(suspect)
 		}
@@ -103,7 +103,9 @@ func (r *repairer) blind(scope cache.Scope) bool {
 }
 
 func (r *repairer) readRedis(ctx context.Context, repairs []guard.Repair, keys []string) ([]suspect, error) {
-	entries, err := r.c.Read(ctx, r.s.redis.Client, keys)
+	var anyPinned bool
+	r.s.queue.locked(func() { anyPinned = len(r.c.pinned) > 0 })
+	entries, err := r.c.Read(ctx, r.s.redis.Client, keys, anyPinned)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +146,7 @@ func (r *repairer) needsDigest(scope cache.Scope) bool {
 // decide queues what one key needs. It runs under queue.mu.
 func (r *repairer) decide(s suspect) {
 	b := r.load.bound
-	_, pinned := r.c.pinned[s.Key]
+	pin, pinned := r.c.pinned[s.Key]
 	row, exists, known := r.load.row(s.Key, r.rows)
 	if overtaken := r.load.watched[s.Key] != nil; overtaken && (!pinned || !known) {
 		return // the stream's own write has replaced what the key held
@@ -156,10 +158,10 @@ func (r *repairer) decide(s suspect) {
 	case r.blind(s.Scope):
 		r.distrust(s)
 	case s.entry.Kind == cache.Missing && !(exists && (pinned || s.Restore && b.OnChange == cache.Write)):
-	case exists && writes && (s.entry.Kind == cache.Missing || pinned && s.entry.Expires):
+	case exists && writes && (s.entry.Kind == cache.Missing || pinned && s.entry.ExpiresBefore(pin.end())):
 		ttl := r.c.spread.Next(b.Lifetime)
 		if pinned {
-			ttl = 0
+			ttl = r.c.ttlOf(pin)
 		}
 		r.write(writer.Store, s.Key, row.Value, ttl)
 	case same, s.entry.Kind == cache.Missing:

@@ -12,7 +12,7 @@ import (
 
 // answer serves a command's request.
 func (s *session) answer(ctx context.Context, request control.Request) (control.Reply, error) {
-	if request.Op == control.Rank && request.Pin {
+	if request.Op == control.Rank && (request.Pin || request.PinFor > 0) {
 		s.unpinned.Store(false)
 	}
 	reply, err := s.serve(ctx, request)
@@ -45,15 +45,12 @@ func (s *session) serve(ctx context.Context, request control.Request) (reply con
 	switch request.Op {
 	case control.Rank:
 		reply.Mark = time.Now()
+	case control.Learned:
+		reply.Keys = c.remembered()
 	case control.Warm:
-		if request.Pin {
-			if err := s.pin(ctx, c, keys); err != nil {
-				return reply, err
-			}
-		}
-		reply.Count, err = s.warm(ctx, c, keys, request.Lifetime)
+		reply.Count, err = s.warm(ctx, c, keys, warming{request.Lifetime, request.Pin, request.PinUntil})
 	case control.Trim:
-		reply.Count, err = s.release(ctx, c, request.Mark)
+		reply.Count, err = s.trim(ctx, c, request.Mark)
 	case control.Repair:
 		reply.Count, err = s.mend(ctx, c, keys)
 	case control.Rebuild:
@@ -69,17 +66,17 @@ func (s *session) rebuildFilter(ctx context.Context, c *cacheState) (int, error)
 	if c.filter == nil {
 		return 0, fmt.Errorf("the running daemon keeps no filter for cache %q: restart it with this config", c.Name)
 	}
-	refused := c.filter.refusedAt.Load()
+	refusals := c.filter.refusals.Load()
 	c.filter.rebuild("asked for by a command")
 	c.filter.start()
 	if err := c.filter.builds.await(ctx); err != nil {
 		return 0, err
 	}
-	filter := c.filter.current.Load()
+	filter := c.filter.filter()
 	switch {
 	case filter == nil:
 		return 0, s.bound(c).Problem
-	case c.filter.refusedAt.Load() != refused:
+	case c.filter.refusals.Load() != refusals:
 		return 0, errors.New("the filter was refused by Redis: check its free memory")
 	case s.standIn: // which is about to stop, so readers must not trust it
 		return int(filter.Members()), nil

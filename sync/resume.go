@@ -3,12 +3,16 @@ package sync
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/cachesync/cachesync/binlog"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/checkpoint"
 	"github.com/cachesync/cachesync/sync/guard"
+	"github.com/cachesync/cachesync/sync/pins"
 )
 
 // resume builds the session's state from the checkpoint, and requests whatever that cannot vouch for.
@@ -16,6 +20,11 @@ func (s *session) resume(ctx context.Context) error {
 	saved, err := checkpoint.Load(ctx, s.redis.Client, s.Name)
 	if err != nil {
 		return err
+	}
+	if s.history = s.history || saved != nil; !s.history {
+		if s.history, err = s.leftTraces(ctx); err != nil {
+			return err
+		}
 	}
 	from, gap, err := s.startingPoint(ctx, saved)
 	if err != nil {
@@ -63,6 +72,17 @@ func (s *session) resume(ctx context.Context) error {
 	return s.restorePins(ctx)
 }
 
+// leftTraces reports whether Redis has any key of an earlier run, so that its checkpoint was lost.
+func (s *session) leftTraces(ctx context.Context) (bool, error) {
+	pipe := s.redis.Client.Pipeline()
+	pipe.Exists(ctx, pins.Key(s.Name))
+	for _, c := range s.Caches {
+		pipe.Exists(ctx, c.BitmapKeys(s.Name).Segment(0))
+	}
+	replies, err := pipe.Exec(ctx)
+	return slices.ContainsFunc(replies, func(reply redis.Cmder) bool { return reply.(*redis.IntCmd).Val() > 0 }), err
+}
+
 // startingPoint returns where to read from, and a gap if changes before that were missed.
 func (s *session) startingPoint(ctx context.Context, saved *checkpoint.Checkpoint) (from binlog.Position, gap, err error) {
 	switch {
@@ -84,10 +104,10 @@ func (s *session) startingPoint(ctx context.Context, saved *checkpoint.Checkpoin
 
 func (s *session) newCacheState(index int, bound *cache.Bound) *cacheState {
 	c := &cacheState{
-		Config: bound.Config, record: s.records[index], index: index,
+		Config: bound.Config, record: s.records[index], ranking: s.rankings[index], index: index,
 		log:    s.log.With().Str("cache", bound.Name).Logger(),
 		guard:  s.memory.NewGuard(bound.SharesPrefix()),
-		pinned: map[string]time.Time{}, memo: map[uint64]uint64{},
+		pinned: map[string]pin{}, memo: map[uint64]uint64{},
 	}
 	if c.Bloom != nil {
 		c.filter = newFilterKeeper(s, c)

@@ -5,7 +5,6 @@ import (
 	"math"
 	"sync"
 
-	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
 )
@@ -24,7 +23,8 @@ const (
 // so that a fresh insert passes before its event arrives.
 type sequences struct {
 	mu     sync.Mutex
-	filter *bloomstore.Filter // that the reserves are in
+	filter filter
+	build  int64 // that the reserves are in
 	tables map[schema.TableName]*reserve
 	key    []byte
 }
@@ -40,9 +40,9 @@ type reserve struct {
 }
 
 // of returns a table's reserve in filter. The caller holds mu.
-func (q *sequences) of(filter *bloomstore.Filter, table schema.TableName) *reserve {
-	if q.filter != filter {
-		q.filter, q.tables = filter, map[schema.TableName]*reserve{}
+func (q *sequences) of(f filter, table schema.TableName) *reserve {
+	if q.filter != f || q.build != f.ID() {
+		q.filter, q.build, q.tables = f, f.ID(), map[schema.TableName]*reserve{}
 	}
 	if q.tables[table] == nil {
 		q.tables[table] = &reserve{step: 1, ahead: minAhead}
@@ -74,7 +74,7 @@ func (k *filterKeeper) sawInserts(mapping *schema.Mapping, highestID, count uint
 	q := &k.sequences
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	filter := k.current.Load()
+	filter := k.filter()
 	if filter == nil {
 		return
 	}
@@ -93,7 +93,7 @@ func (k *filterKeeper) polled(mapping *schema.Mapping, stats schema.Stats) {
 	q := &k.sequences
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	filter := k.current.Load()
+	filter := k.filter()
 	if filter == nil || stats.NextID == 0 {
 		return
 	}
@@ -132,11 +132,10 @@ func (s *session) tableStats(ctx context.Context, mappings []*schema.Mapping) (m
 func (s *session) reserveIDs(ctx context.Context) error {
 	var all []*schema.Mapping
 	byFilter := map[*filterKeeper][]*schema.Mapping{}
-	_ = s.eachFilter(func(k *filterKeeper) error {
+	for k := range s.filters() {
 		byFilter[k] = sequenced(s.bound(k.c))
 		all = append(all, byFilter[k]...)
-		return nil
-	})
+	}
 	stats, err := s.tableStats(ctx, all)
 	if err != nil || len(all) == 0 {
 		return err

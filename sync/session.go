@@ -60,11 +60,12 @@ type session struct {
 	checkpoints *checkpoint.Store
 	saved       savedState
 
-	changes   atomic.Uint64 // counts the events that concerned a cache
-	refusals  atomic.Pointer[writer.Refusal]
-	ready     atomic.Bool
-	flushed   bell
-	trustSoon bell // a filter is complete, so the next proof need not wait its turn
+	changes     atomic.Uint64 // counts the events that concerned a cache
+	refusals    atomic.Pointer[writer.Refusal]
+	ready       atomic.Bool
+	unlimitedAt atomic.Pointer[time.Time] // when Redis was last seen to have no maxmemory
+	flushed     bell
+	trustSoon   bell // a filter is complete, so the next proof need not wait its turn
 	// life ends with the session. It is for the stream's callbacks, which get no context.
 	life context.Context
 	// spawn runs a task until the session ends, and ends the session if it fails.
@@ -75,6 +76,7 @@ type session struct {
 type cacheState struct {
 	*cache.Config
 	*record
+	*ranking
 	index  int
 	log    zerolog.Logger
 	spread cache.Spread
@@ -85,10 +87,12 @@ type cacheState struct {
 	repairing                  sync.Mutex // held while the guard's due repairs are done
 
 	// Under queue.mu:
-	guard  *guard.Guard
-	pinned map[string]time.Time // when each was last ranked
-	loads  []*load
-	memo   map[uint64]uint64 // see keepsAfterCascade
+	guard      *guard.Guard
+	pinned     map[string]pin
+	nextPinEnd time.Time // of the first timed pin to end
+	loads      []*load
+	lockedAt   time.Time         // when a Go reader was last seen to lock one of its keys
+	memo       map[uint64]uint64 // see keepsAfterCascade
 }
 
 var errStopped = errors.New("stopped")

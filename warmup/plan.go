@@ -11,10 +11,14 @@ import (
 	"github.com/cachesync/cachesync/schema"
 )
 
+// MaxLearned is the largest Limit with Learn, whose ranking is kept in memory and in one Redis key.
+const MaxLearned = 100_000
+
 // Plan says which rows are hot. OrderBy and Where are SQL from the config.
 type Plan struct {
 	OrderBy  string
 	Where    string
+	Learn    bool // rank cached keys by Redis's counts instead; see package learn
 	Limit    int
 	Pin      bool
 	Interval time.Duration // between rankings of a pinned set

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/control"
 )
@@ -50,16 +49,12 @@ func (a *app) filteredCache(name string) (*cache.Config, error) {
 	return c, err
 }
 
-func (a *app) filterKeys(c *cache.Config) bloomstore.Keys {
-	return bloomstore.Keys{Name: a.config.Name, Cache: c.Name}
-}
-
 func (a *app) bloomTest(cmd *cobra.Command, args []string) error {
 	c, err := a.filteredCache(args[0])
 	if err != nil {
 		return err
 	}
-	reader, out, warned := bloomstore.NewReader(a.filterKeys(c)), bufio.NewWriter(cmd.OutOrStdout()), false
+	reader, out, warned := c.FilterReader(a.config.Name), bufio.NewWriter(cmd.OutOrStdout()), false
 	test := func(keys []string) error {
 		absent, err := reader.Absent(cmd.Context(), a.redis.Client, keys)
 		if err != nil {

@@ -79,7 +79,7 @@ func (v *verification) verify(ctx context.Context, c *cache.Bound) error {
 	tally, listed := sweep.Tally{}, 0
 	verifier := &sweep.Verifier{
 		Redis: v.redis, DB: v.mysql.DB, Cache: c, Pace: sweep.NewPace(v.rate), CatchUp: v.catchUp,
-		Pinned:  func(key string) bool { return v.pinned[key].Cache == c.Name },
+		Pinned:  func(key string) (time.Time, bool) { return v.pinned[key].Until, v.pinned[key].Cache == c.Name },
 		Counted: func(verdict sweep.Verdict) { tally[verdict]++ },
 		Found: func(ctx context.Context, findings []sweep.Finding) error {
 			for _, finding := range findings[:min(len(findings), listedFindings-listed)] {
@@ -89,7 +89,7 @@ func (v *verification) verify(ctx context.Context, c *cache.Bound) error {
 			return v.mend(ctx, c, findings)
 		},
 	}
-	pinned := slices.DeleteFunc(slices.Sorted(maps.Keys(v.pinned)), func(key string) bool { return !verifier.Pinned(key) || !c.Fits(key) })
+	pinned := slices.DeleteFunc(slices.Sorted(maps.Keys(v.pinned)), func(key string) bool { return v.pinned[key].Cache != c.Name || !c.Fits(key) })
 	if err := verifier.Keys(ctx, pinned); err != nil {
 		return err
 	}
@@ -123,20 +123,15 @@ func (v *verification) verifyFilter(ctx context.Context, verifier *sweep.Verifie
 	if verifier.Cache.Bloom == nil || v.sample > 0 {
 		return "", nil
 	}
-	keys := v.filterKeys(verifier.Cache.Config)
-	filter, err := bloomstore.Download(ctx, v.redis.Client, keys)
-	if errors.Is(err, bloomstore.ErrMissing) {
-		return "the filter is missing or being rebuilt, so it passes every key", nil
-	} else if err != nil {
-		return "", err
+	c, name := verifier.Cache, v.config.Name
+	if trusted, err := c.FilterTrusted(ctx, v.redis.Client, name); !trusted {
+		return "no daemon vouches for the filter now, so it passes every key", err
 	}
-	if v.redis.Client.Get(ctx, keys.Trust(0)).Val() != filter.TrustValue() {
-		return "no daemon vouches for the filter now, so it passes every key", nil
+	var quick sweep.FilterTest
+	if filter, err := bloomstore.Download(ctx, v.redis.Client, c.BitmapKeys(name)); err == nil {
+		quick = sweep.InMemory(filter)
 	}
-	reader := bloomstore.NewReader(keys)
-	rows, err := verifier.Filter(ctx, filter.Has, func(ctx context.Context, keys []string) ([]bool, error) {
-		return reader.Absent(ctx, v.redis.Client, keys)
-	})
+	rows, err := verifier.Filter(ctx, c.FilterReader(name), quick)
 	return fmt.Sprintf("tested %s against the filter", counted(rows, "row")), err
 }
 

@@ -105,7 +105,15 @@ func (f warmupFlags) apply(c *cache.Bound) (warmup.Plan, engine.Warmup) {
 func (a *app) warmCache(ctx context.Context, cmd *cobra.Command, c *cache.Bound, flags warmupFlags, leader control.Handler) (err error) {
 	began := time.Now()
 	plan, w := flags.apply(c)
-	if w.Keys, err = plan.Rank(ctx, a.mysql.DB, c.Mappings); err != nil {
+	ranker := engine.Ranker{Options: a.config.Options, MySQL: a.mysql, Redis: a.redis}
+	if plan.Learn && !flags.dryRun {
+		reply, err := leader(ctx, request(control.Learned, c.Config))
+		if err != nil {
+			return err
+		}
+		ranker.Remembered, ranker.Learned = reply.Keys, func([]string) {}
+	}
+	if w.Keys, err = ranker.Rank(ctx, c, plan); err != nil {
 		return err
 	}
 	defer func() { _ = w.Keys.Close() }()

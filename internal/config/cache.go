@@ -42,17 +42,23 @@ type cacheSettings struct {
 	SoftDelete       string            `yaml:"soft_delete"`
 	SoftDeleteValues []string          `yaml:"soft_delete_values"`
 
-	Bloom *struct {
-		ErrorRate *float64 `yaml:"error_rate"`
-	} `yaml:"bloom"`
+	Bloom  *bloomSettings `yaml:"bloom"`
 	Warmup *struct {
 		OrderBy  string         `yaml:"order_by"`
 		Where    string         `yaml:"where"`
+		Learn    bool           `yaml:"learn"`
 		Limit    *int           `yaml:"limit"`
 		Pin      bool           `yaml:"pin"`
 		Interval *time.Duration `yaml:"interval"`
 		Rate     *int           `yaml:"rate"`
 	} `yaml:"warmup"`
+}
+
+type bloomSettings struct {
+	ErrorRate *float64 `yaml:"error_rate"`
+	Store     string   `yaml:"store"`
+	Key       string   `yaml:"key"`
+	Member    string   `yaml:"member"`
 }
 
 // cache checks one cache's settings, whose paths start with at.
@@ -79,20 +85,43 @@ func (d *decoder) cache(at string, s cacheSettings, database string) *cache.Conf
 		c.Exclude = append(c.Exclude, regexp.MustCompile("(?s)^"+pattern+"$"))
 	}
 	if s.Bloom != nil {
-		c.Bloom = &cache.Bloom{ErrorRate: within(d, at+"bloom.error_rate", s.Bloom.ErrorRate, defaultErrorRate, 1e-9, 0.5)}
+		c.Bloom = d.bloom(at+"bloom.", *s.Bloom, c.Spec.Key)
 	}
 	if w := s.Warmup; w != nil {
 		c.Warmup = &warmup.Plan{
-			OrderBy: w.OrderBy, Where: w.Where, Pin: w.Pin,
+			OrderBy: w.OrderBy, Where: w.Where, Pin: w.Pin, Learn: w.Learn,
 			Limit:    within(d, at+"warmup.limit", w.Limit, defaultWarmupLimit, 1, 1<<31-1),
 			Interval: within(d, at+"warmup.interval", w.Interval, defaultRankInterval, 100*time.Millisecond, maxTTL),
 			Rate:     within(d, at+"warmup.rate", w.Rate, 0, 0, 1<<30),
+		}
+		if w.Learn && (w.OrderBy+w.Where != "" || c.Warmup.Limit > warmup.MaxLearned) {
+			d.fail(at+"warmup.learn", "it ranks up to %d keys by Redis's own counts: keep limit within that, and remove order_by and where", warmup.MaxLearned)
 		}
 	}
 	if c.WritesValues() && !c.HasColumns() {
 		d.fail(at+"columns", `cache %q writes values, so it must say which columns they hold: add columns: [id, ...], or columns: "*" for all`, s.Name)
 	}
 	return c
+}
+
+func (d *decoder) bloom(at string, s bloomSettings, key *schema.Template) *cache.Bloom {
+	bloom := &cache.Bloom{
+		ErrorRate: within(d, at+"error_rate", s.ErrorRate, defaultErrorRate, 1e-9, 0.5),
+		Store:     oneOf(d, at+"store", s.Store, cache.Bitmap, cache.BF), Key: s.Key, Member: s.Member,
+	}
+	if bloom.Store != cache.BF && s.Key+s.Member != "" {
+		d.fail(at+"store", "key and member belong to store: bf; add that, or remove them")
+	}
+	if strings.ContainsAny(s.Key, "{}") {
+		d.fail(at+"key", "this is the name of the one key that holds the filter, and takes no braces")
+	}
+	if s.Member != "" && key != nil {
+		var err error
+		if bloom.Respell, err = key.Respell(s.Member); err != nil {
+			d.fail(at+"member", "%v", err)
+		}
+	}
+	return bloom
 }
 
 func (d *decoder) spec(at string, s cacheSettings) schema.Spec {
@@ -117,7 +146,7 @@ func (d *decoder) spec(at string, s cacheSettings) schema.Spec {
 	}
 	var err error
 	if spec.Key, err = schema.ParseTemplate(s.Key); err != nil {
-		d.fail(at+"key", "%v", err)
+		d.fail(at+"key", "%s", strings.TrimPrefix(err.Error(), "key "))
 	} else if strings.HasPrefix(spec.Key.Prefix(), cache.OwnPrefix) {
 		d.fail(at+"key", "keys that start with %s are cachesync's own: choose another prefix", cache.OwnPrefix)
 	}

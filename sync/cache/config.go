@@ -48,11 +48,6 @@ type Config struct {
 	valueSize atomic.Int64 // see BatchSize
 }
 
-// Bloom configures a cache's filter.
-type Bloom struct {
-	ErrorRate float64
-}
-
 // HasColumns reports whether the config says what a value holds.
 func (c *Config) HasColumns() bool { return c.Spec.AllColumns || len(c.Spec.Columns) > 0 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/redis/go-redis/v9"
@@ -25,14 +26,19 @@ const (
 
 // Entry is what Redis has for a key.
 type Entry struct {
-	Kind    EntryKind
-	Text    string
-	Fields  map[string]string
-	Expires bool // read only for caches that pin
+	Kind   EntryKind
+	Text   string
+	Fields map[string]string
+	Expiry time.Time // zero if it has none, or that was not asked for
+}
+
+// ExpiresBefore reports whether the entry would not last until a time or, if that is zero, for ever.
+func (e Entry) ExpiresBefore(until time.Time) bool {
+	return !e.Expiry.IsZero() && (until.IsZero() || e.Expiry.Add(time.Second).Before(until))
 }
 
 // Read returns the entries of keys, in their order.
-func (c *Config) Read(ctx context.Context, client redis.Cmdable, keys []string) ([]Entry, error) {
+func (c *Config) Read(ctx context.Context, client redis.Cmdable, keys []string, expiries bool) ([]Entry, error) {
 	type replies struct {
 		text   *redis.StringCmd
 		fields *redis.MapStringStringCmd
@@ -45,7 +51,7 @@ func (c *Config) Read(ctx context.Context, client redis.Cmdable, keys []string) 
 		if c.Spec.Format == schema.Hash {
 			asked[i].fields = pipe.HGetAll(ctx, key)
 		}
-		if c.Pins() {
+		if expiries {
 			asked[i].ttl = pipe.PTTL(ctx, key)
 		}
 	}
@@ -72,7 +78,9 @@ func (c *Config) Read(ctx context.Context, client redis.Cmdable, keys []string) 
 		default:
 			e.Kind = OtherType
 		}
-		e.Expires = reply.ttl != nil && reply.ttl.Val() >= 0
+		if reply.ttl != nil && reply.ttl.Val() >= 0 {
+			e.Expiry = time.Now().Add(reply.ttl.Val())
+		}
 		count, bytes = count+1, bytes+e.size()
 	}
 	c.SawValues(count, bytes)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cachesync/cachesync/schema"
 )
@@ -37,7 +38,7 @@ func TakeSurvey(ctx context.Context, catalog *schema.Catalog, configs []*Config,
 	}
 	reader := tableReader{catalog, s, prior.Tables}
 	for index, config := range configs {
-		names, err := catalog.Find(ctx, s.pattern(config))
+		names, err := inTime(ctx, catalog.Find, s.pattern(config))
 		if err != nil {
 			return nil, err
 		}
@@ -59,6 +60,13 @@ func TakeSurvey(ctx context.Context, catalog *schema.Catalog, configs []*Config,
 		s.traceCascades(index, bound, family)
 	}
 	return s, nil
+}
+
+// inTime bounds a catalog query, since a link can go silent before the stream is there to notice.
+func inTime[In, Out any](ctx context.Context, query func(context.Context, In) (Out, error), in In) (Out, error) {
+	ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
+	defer cancel()
+	return query(ctx, in)
 }
 
 // matching returns the cache's tables among names, sorted and once each.
@@ -90,7 +98,7 @@ func (r tableReader) readWithParents(ctx context.Context, name schema.TableName,
 	}
 	if table == nil {
 		var err error
-		if table, err = r.catalog.Table(ctx, name); errors.Is(err, schema.ErrNoTable) {
+		if table, err = inTime(ctx, r.catalog.Table, name); errors.Is(err, schema.ErrNoTable) {
 			return nil
 		} else if err != nil {
 			return err

@@ -10,16 +10,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachesync/cachesync/binlog"
-	"github.com/cachesync/cachesync/internal/redisconn"
-	"github.com/cachesync/cachesync/internal/slot"
 	"github.com/cachesync/cachesync/sync/cache"
-	"github.com/cachesync/cachesync/sync/writer"
 )
 
 const formatVersion = 1
@@ -34,6 +30,7 @@ var (
 // Checkpoint is a stored format.
 type Checkpoint struct {
 	Version  int             `json:"version"`
+	Run      string          `json:"run"`    // random, one for each Store
 	Serial   uint64          `json:"serial"` // counts saves
 	Saved    time.Time       `json:"saved"`
 	Position binlog.Position `json:"position"`
@@ -42,8 +39,11 @@ type Checkpoint struct {
 	Caches map[string]Cache `json:"caches"`
 	Copies []string         `json:"copies,omitempty"` // the keys of the shards' copies
 
-	// Incomplete is set by Load if a shard's copy is gone, so that Position proves nothing.
+	// Incomplete is set by Load if Position proves nothing: a shard's copy is gone, or is from another
+	// run. Since a run may begin with a rewind, its later save can vouch for less than an earlier run's.
 	Incomplete bool `json:"-"`
+
+	found map[string]uint64 // the serial that Load saw in each key
 }
 
 // Mark is where the stream was at some time.
@@ -63,10 +63,12 @@ type Cache struct {
 
 // Filter is the state of a cache's filter.
 type Filter struct {
-	Build     int64   `json:"build,omitempty,string"` // the build that holds every row; none while one is owed
-	Segments  int     `json:"segments,omitempty"`     // how many may be in Redis
-	ErrorRate float64 `json:"error_rate,omitempty"`
-	Deleted   uint64  `json:"deleted,omitempty"` // rows that still pass
+	Build    int64  `json:"build,omitempty,string"` // the build that holds every row; none while one is owed
+	Settings string `json:"settings,omitempty"`     // their fingerprint
+	Segments int    `json:"segments,omitempty"`     // how many may be in Redis
+	Capacity uint64 `json:"capacity,omitempty"`     // of a BF filter
+	Members  uint64 `json:"members,omitempty"`      // of a BF filter
+	Deleted  uint64 `json:"deleted,omitempty"`      // rows that still pass
 }
 
 // Key is the Redis key of a name's checkpoint.
@@ -78,7 +80,7 @@ func Load(ctx context.Context, client redis.Cmdable, name string) (*Checkpoint, 
 	if oldest == nil {
 		return nil, err
 	}
-	incomplete := false
+	incomplete, found := false, map[string]uint64{Key(name): oldest.Serial}
 	for _, key := range oldest.Copies {
 		onShard, err := read(ctx, client, key)
 		if err != nil {
@@ -86,11 +88,15 @@ func Load(ctx context.Context, client redis.Cmdable, name string) (*Checkpoint, 
 		}
 		if onShard == nil {
 			incomplete = true
-		} else if onShard.Serial < oldest.Serial {
+			continue
+		}
+		found[key] = onShard.Serial
+		incomplete = incomplete || onShard.Run != oldest.Run
+		if onShard.Serial < oldest.Serial {
 			oldest = onShard
 		}
 	}
-	oldest.Incomplete = incomplete
+	oldest.Incomplete, oldest.found = incomplete, found
 	return oldest, nil
 }
 
@@ -111,97 +117,4 @@ func read(ctx context.Context, client redis.Cmdable, key string) (*Checkpoint, e
 		return nil, nil
 	}
 	return &c, nil
-}
-
-// swapScript returns the serial that it replaced, or 0. Its DEL lets the SET through on a full Redis.
-const swapScript = `
-local old = redis.pcall('GET', KEYS[1])
-local serial = type(old) == 'string' and tonumber(string.match(old, '"serial":(%d+)')) or 0
-if serial ~= 0 and ARGV[2] ~= '0' and serial ~= tonumber(ARGV[2]) then
-	return serial
-end
-redis.call('DEL', KEYS[1])
-redis.call('SET', KEYS[1], ARGV[1])
-return serial`
-
-// Store saves the checkpoints of one writer. It is not safe for concurrent use.
-type Store struct {
-	writer *writer.Writer
-	name   string
-	serial uint64
-	copies []string
-	saved  map[string]uint64 // the serial that this store last left in each key
-}
-
-// NewStore returns a store that goes on from loaded, which may be nil.
-func NewStore(w *writer.Writer, name string, loaded *Checkpoint) *Store {
-	// A first serial from the clock keeps a copy left by an earlier history from matching by chance.
-	s := &Store{writer: w, name: name, serial: uint64(time.Now().UnixMilli()), saved: map[string]uint64{}}
-	if loaded != nil {
-		s.serial, s.copies = loaded.Serial, loaded.Copies
-	}
-	return s
-}
-
-// Save stores c on every shard. vanished reports that an earlier save had been flushed or evicted.
-func (s *Store) Save(ctx context.Context, c Checkpoint, topology redisconn.Topology) (vanished bool, err error) {
-	s.serial++
-	c.Version, c.Serial, c.Saved, c.Copies = formatVersion, s.serial, time.Now(), s.copyKeys(topology)
-	text, err := json.Marshal(c)
-	if err != nil {
-		return false, err
-	}
-	// The copies go first, so that the main key never names one that was not written.
-	for _, keys := range [][]string{c.Copies, {Key(s.name)}} {
-		gone, err := s.swap(ctx, keys, text)
-		if err != nil {
-			return false, err
-		}
-		vanished = vanished || gone
-	}
-	var obsolete []writer.Command
-	for _, key := range s.copies {
-		if !slices.Contains(c.Copies, key) {
-			obsolete = append(obsolete, writer.Cmd("unlink", key))
-			delete(s.saved, key)
-		}
-	}
-	s.copies = c.Copies
-	_, err = s.writer.Must(ctx, obsolete...)
-	return vanished, err
-}
-
-func (s *Store) swap(ctx context.Context, keys []string, text []byte) (vanished bool, err error) {
-	var commands []writer.Command
-	for _, key := range keys {
-		commands = append(commands, writer.Command{Key: key, Args: []any{"eval", swapScript, 1, key, text, s.saved[key]}})
-	}
-	replies, err := s.writer.Must(ctx, commands...)
-	if err != nil {
-		return false, fmt.Errorf("saving the checkpoint: %w", err)
-	}
-	for i, key := range keys {
-		found, _ := replies[i].Uint64()
-		if expected := s.saved[key]; expected != 0 && found == 0 {
-			vanished = true
-		} else if expected != 0 && found != expected {
-			return false, ErrRewound
-		}
-		s.saved[key] = s.serial
-	}
-	return vanished, nil
-}
-
-// copyKeys returns one key on each master of a Cluster.
-func (s *Store) copyKeys(topology redisconn.Topology) []string {
-	if topology.Slots == nil {
-		return nil
-	}
-	var keys []string
-	for master := range topology.Masters {
-		if first := slices.Index(topology.Slots, uint16(master)); first >= 0 {
-			keys = append(keys, Key(s.name)+":"+slot.Tag(first))
-		}
-	}
-	return keys
 }

@@ -27,6 +27,7 @@ const (
 	Warm    Op = "warm"    // load Keys with Lifetime, or pin them
 	Rank    Op = "rank"    // start a ranking; the reply's Mark goes into Trim
 	Trim    Op = "trim"    // release the cache's pinned keys that were not warmed since Mark
+	Learned Op = "learned" // the ranking that the leader remembers
 	Unpin   Op = "unpin"   // release every pinned key
 	Repair  Op = "repair"  // compare Keys with MySQL and mend them
 	Rebuild Op = "rebuild" // the cache's filter
@@ -41,6 +42,8 @@ type Request struct {
 	Keys     []string
 	Lifetime cache.Lifetime
 	Pin      bool
+	PinFor   time.Duration
+	PinUntil time.Time // by the leader's clock
 	Mark     time.Time
 }
 
@@ -48,6 +51,7 @@ type Request struct {
 type Reply struct {
 	Count int // of keys written, mended or released, or of a filter's members
 	Mark  time.Time
+	Keys  []string
 }
 
 type envelope struct {

@@ -45,12 +45,15 @@ func (m *Memory) Overflowed() bool {
 	return overflowed
 }
 
+// ByTimer reports whether there are no notices.
+func (m *Memory) ByTimer() bool { return m.timer }
+
 // Suspects is the number of keys that are followed by name.
 func (m *Memory) Suspects() int { return maxSuspects - m.room }
 
 // Instant is a time, prepared once for the many keys that change at it.
 type Instant struct {
-	time time.Time
+	time.Time
 	tick uint32
 }
 
@@ -86,10 +89,10 @@ func (g *Guard) changedAt(key []byte, at, now Instant) {
 		g.recent.add(secondHash(hash), at.tick, now.tick)
 	}
 	if it := g.fills.byKey[string(key)]; it != nil {
-		g.restartFill(it, at.time, now.time)
+		g.restartFill(it, at.Time, now.Time)
 	}
 	if g.timer {
-		g.FollowUp(string(key), at.time, now.time)
+		g.FollowUp(string(key), at.Time, now.Time)
 	}
 }
 

@@ -1,8 +1,8 @@
 // Package pins stores which keys cachesync has made non-expiring, so that each can be given a TTL
 // again, also after its cache has left the config.
 //
-// The set is one Redis hash. A field is a pinned key, and its value "CACHE TTL JITTER" in milliseconds.
-// The empty field holds the format version.
+// The set is one Redis hash. A field is a pinned key, and its value "CACHE TTL JITTER UNTIL" in
+// milliseconds, where UNTIL is the Unix time at which the pin ends, or 0. The empty field holds the format version.
 package pins
 
 import (
@@ -32,6 +32,7 @@ var ErrNewerFormat = errors.New("the pinned set in Redis was written by a newer 
 type Pin struct {
 	Cache    string
 	Lifetime cache.Lifetime // for when it is released
+	Until    time.Time      // zero if it is pinned for good
 }
 
 // Key is the Redis key of a name's pinned set.
@@ -50,9 +51,12 @@ func Load(ctx context.Context, client redis.Cmdable, name string) (map[string]Pi
 			}
 			continue
 		}
-		pin, ttl, jitter := Pin{}, time.Hour.Milliseconds(), int64(0)
-		_, _ = fmt.Sscan(fields.Val(), &pin.Cache, &ttl, &jitter) // a damaged entry is still released
+		pin, ttl, jitter, until := Pin{}, time.Hour.Milliseconds(), int64(0), int64(0)
+		_, _ = fmt.Sscan(fields.Val(), &pin.Cache, &ttl, &jitter, &until) // a damaged entry is still released
 		pin.Lifetime = cache.Lifetime{TTL: time.Duration(ttl) * time.Millisecond, Jitter: time.Duration(jitter) * time.Millisecond}
+		if until > 0 {
+			pin.Until = time.UnixMilli(until)
+		}
 		pinned[key] = pin
 	}
 	if err := fields.Err(); err != nil {
@@ -71,7 +75,7 @@ type Store struct {
 
 // Add records keys, before they lose their TTL.
 func (s *Store) Add(ctx context.Context, keys []string, pin Pin) error {
-	value := fmt.Sprint(pin.Cache, " ", pin.Lifetime.TTL.Milliseconds(), " ", pin.Lifetime.Jitter.Milliseconds())
+	value := fmt.Sprint(pin.Cache, " ", pin.Lifetime.TTL.Milliseconds(), " ", pin.Lifetime.Jitter.Milliseconds(), " ", max(pin.Until.UnixMilli(), 0))
 	for chunk := range slices.Chunk(keys, keysPerCall) {
 		fields := []any{versionField, formatVersion}
 		for _, key := range chunk {

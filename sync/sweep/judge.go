@@ -1,6 +1,8 @@
 package sweep
 
 import (
+	"time"
+
 	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
 )
@@ -31,6 +33,7 @@ type Evidence struct {
 	Row    cache.Row
 	Exists bool // the key has a row
 	Pinned bool
+	Until  time.Time // of a pin that ends
 }
 
 // Judge compares by meaning. It never finds fault with what it cannot read.
@@ -56,7 +59,7 @@ func Judge(c *cache.Bound, e Evidence) Verdict {
 		return Unjudged
 	case likeness != schema.Same:
 		return Stale
-	case e.Pinned && e.Entry.Expires:
+	case e.Pinned && e.Entry.ExpiresBefore(e.Until):
 		return ExpiringPin
 	}
 	return Right

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/cache"
 )
@@ -59,8 +60,8 @@ type Verifier struct {
 	DB    *sql.DB
 	Cache *cache.Bound
 	Pace  *rate.Limiter
-	// Pinned reports whether a key is pinned.
-	Pinned func(key string) bool
+	// Pinned reports whether a key is pinned, and until when, if not for good.
+	Pinned func(key string) (until time.Time, pinned bool)
 	// CatchUp returns once what is committed now has had its chance to reach Redis.
 	CatchUp func(context.Context) error
 	// Found is called with confirmed drift.
@@ -89,7 +90,7 @@ func (v *Verifier) Keys(ctx context.Context, keys []string) error {
 func (v *Verifier) Cached(ctx context.Context, sample int) error {
 	seen := 0
 	err := Walk(ctx, v.Redis, v.Cache, v.Pace, func(ctx context.Context, keys []string) error {
-		if keys = slices.DeleteFunc(keys, v.Pinned); sample > 0 {
+		if keys = slices.DeleteFunc(keys, v.isPinned); sample > 0 {
 			if seen >= sample {
 				return errEnough
 			}
@@ -102,6 +103,11 @@ func (v *Verifier) Cached(ctx context.Context, sample int) error {
 		return err
 	}
 	return v.confirm(ctx)
+}
+
+func (v *Verifier) isPinned(key string) bool {
+	until, pinned := v.Pinned(key)
+	return pinned && (until.IsZero() || time.Now().Before(until))
 }
 
 func (v *Verifier) visit(ctx context.Context, keys []string) error {
@@ -123,7 +129,7 @@ func (v *Verifier) visit(ctx context.Context, keys []string) error {
 }
 
 func (v *Verifier) examine(ctx context.Context, keys []string, fn func(Evidence, Verdict)) error {
-	entries, err := v.Cache.Read(ctx, v.Redis.Client, keys)
+	entries, err := v.Cache.Read(ctx, v.Redis.Client, keys, slices.ContainsFunc(keys, v.isPinned))
 	if err != nil {
 		return err
 	}
@@ -141,7 +147,8 @@ func (v *Verifier) examine(ctx context.Context, keys []string, fn func(Evidence,
 		return err
 	}
 	for i, key := range keys {
-		e := Evidence{Key: key, Entry: entries[i], Pinned: v.Pinned(key)}
+		e := Evidence{Key: key, Entry: entries[i], Pinned: v.isPinned(key)}
+		e.Until, _ = v.Pinned(key)
 		e.Row, e.Exists = rows[key]
 		fn(e, Judge(v.Cache, e))
 	}
@@ -200,17 +207,50 @@ func (v *Verifier) report(ctx context.Context, findings []Finding) error {
 	return v.Found(ctx, findings)
 }
 
+// FilterTest says which keys a filter rejects.
+type FilterTest func(ctx context.Context, keys []string) ([]bool, error)
+
+// InMemory tests keys against a copy of a filter.
+func InMemory(filter *bloomstore.Filter) FilterTest {
+	return func(_ context.Context, keys []string) ([]bool, error) {
+		rejected := make([]bool, len(keys))
+		for i, key := range keys {
+			rejected[i] = !filter.Has([]byte(key))
+		}
+		return rejected, nil
+	}
+}
+
 // Filter looks for existing rows that the filter rejects, and returns how many rows it tested.
-// passes is a quick test, which may be out of date; rejects has the last word on the keys that fail it.
-func (v *Verifier) Filter(ctx context.Context, passes func(key []byte) bool, rejects func(context.Context, []string) ([]bool, error)) (int, error) {
-	var suspects []string
+// quick, if set, screens them, and may be out of date; reader has the last word.
+func (v *Verifier) Filter(ctx context.Context, reader cache.FilterReader, quick FilterTest) (int, error) {
+	rejects := func(ctx context.Context, keys []string) ([]bool, error) {
+		return reader.Absent(ctx, v.Redis.Client, keys)
+	}
+	if quick == nil {
+		quick = rejects
+	}
+	var batch, suspects []string
+	screen := func() error {
+		rejected, err := quick(ctx, batch)
+		for i, is := range rejected {
+			if is && len(suspects) < maxSuspects {
+				suspects = append(suspects, batch[i])
+			}
+		}
+		batch = batch[:0]
+		return err
+	}
 	rows := 0
 	err := v.Cache.ScanKeys(ctx, v.DB, func(key []byte) error {
-		if rows++; !passes(key) && len(suspects) < maxSuspects {
-			suspects = append(suspects, string(key))
+		if rows, batch = rows+1, append(batch, string(key)); len(batch) == cache.MaxBatchKeys {
+			return screen()
 		}
 		return nil
 	})
+	if err == nil && len(batch) > 0 {
+		err = screen()
+	}
 	if err != nil || len(suspects) == 0 {
 		return rows, err
 	}

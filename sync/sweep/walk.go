@@ -43,15 +43,20 @@ func Walk(ctx context.Context, server *redisconn.Server, c *cache.Bound, pace *r
 		defer oneAtATime.Unlock()
 		return visit(ctx, keys)
 	}
+	walk := func(ctx context.Context, master *redis.Client) error { return walkMaster(ctx, master, c, pace, inTurn) }
 	for {
 		before, err := server.Topology(ctx)
 		if err != nil {
 			return err
 		}
-		err = server.EachMaster(ctx, before, func(ctx context.Context, master *redis.Client) error {
-			return walkMaster(ctx, master, c, pace, inTurn)
-		})
+		if err := server.EachMaster(ctx, before, walk); err != nil {
+			return err
+		}
+		importers, err := server.Importers(ctx, before) // of slots that are still on their way
 		if err != nil {
+			return err
+		}
+		if err := server.EachMaster(ctx, importers, walk); err != nil {
 			return err
 		}
 		if after, err := server.Topology(ctx); err != nil || after.Equal(before) {

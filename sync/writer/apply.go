@@ -32,6 +32,11 @@ func (w *Writer) Apply(ctx context.Context, batch *Batch) ([]Refusal, error) {
 	p := &w.plan
 	p.reset()
 	var deletes []*string
+	for i := range batch.locks {
+		deletes = append(deletes, &batch.locks[i])
+	}
+	w.unlink(ctx, deletes) // a refusal here costs nothing that the guard does not mend
+	unlocks, deletes := len(p.units), deletes[:0]
 	for i := range ops {
 		if op := &ops[i]; op.action == Delete {
 			deletes = append(deletes, &op.key)
@@ -52,7 +57,7 @@ func (w *Writer) Apply(ctx context.Context, batch *Batch) ([]Refusal, error) {
 
 	var refusals []Refusal
 	deletes = deletes[:0]
-	for _, u := range p.units[:stores] {
+	for _, u := range p.units[unlocks:stores] {
 		if u.err != nil {
 			refusals = append(refusals, Refusal{strings.Clone(u.key), u.err})
 			deletes = append(deletes, new(u.key))

@@ -1,6 +1,8 @@
 package writer
 
 import (
+	"iter"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -37,6 +39,7 @@ type Batch struct {
 	ops   []op
 	index map[string]int
 	arena []byte
+	locks []string
 }
 
 // NewBatch returns an empty batch.
@@ -46,7 +49,9 @@ func NewBatch() *Batch { return &Batch{index: map[string]int{}} }
 func (b *Batch) Len() int { return len(b.ops) }
 
 // Full reports whether the batch should be sent before more is added.
-func (b *Batch) Full() bool { return len(b.ops) >= fullOps || len(b.arena) >= fullBytes }
+func (b *Batch) Full() bool {
+	return max(len(b.ops), len(b.locks)) >= fullOps || len(b.arena) >= fullBytes
+}
 
 // Reset empties the batch and reuses its memory.
 func (b *Batch) Reset() {
@@ -58,7 +63,7 @@ func (b *Batch) Reset() {
 		clear(b.index)
 	}
 	clear(b.ops)
-	b.ops, b.arena = b.ops[:0], b.arena[:0]
+	b.ops, b.arena, b.locks = b.ops[:0], b.arena[:0], b.locks[:0]
 	if cap(b.arena) > 2*fullBytes {
 		b.arena = nil
 	}
@@ -77,6 +82,20 @@ func (b *Batch) Add(action Action, key, value []byte, format schema.Format, ttl 
 	next.key = b.keep(key)
 	b.index[next.key] = len(b.ops)
 	b.ops = append(b.ops, next)
+}
+
+// Unlock deletes a reader's lock before any key of the batch is written, so that no fill slips in between.
+func (b *Batch) Unlock(lock string) { b.locks = append(b.locks, lock) }
+
+// Actions lists what the batch does to each key.
+func (b *Batch) Actions() iter.Seq2[string, Action] {
+	return func(yield func(string, Action) bool) {
+		for _, op := range b.ops {
+			if !yield(strings.Clone(op.key), op.action) {
+				return
+			}
+		}
+	}
 }
 
 // keep copies text into the arena, which is not written again before Reset.
