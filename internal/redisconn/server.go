@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,8 +38,11 @@ type Server struct {
 	Client redis.UniversalClient
 	Options
 
-	target    target
-	sentinels []*redis.SentinelClient
+	target target
+
+	mu         sync.Mutex
+	informants map[string]*redis.Client // by address
+	closed     bool
 }
 
 // Connect returns a server that has answered and is of the configured mode.
@@ -47,7 +51,7 @@ func Connect(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Options: options, target: t}
+	s := &Server{Options: options, target: t, informants: map[string]*redis.Client{}}
 	s.Client = s.newClient()
 	if err := s.check(ctx); err != nil {
 		s.Close()
@@ -60,12 +64,6 @@ func (s *Server) newClient() redis.UniversalClient {
 	t := s.target
 	switch s.Mode {
 	case Sentinel:
-		for _, addr := range t.addrs {
-			options := s.nodeOptions(addr)
-			options.Username, options.Password, options.DB = t.sentinel.username, t.sentinel.password, 0
-			options.MaxRetries, options.ReadTimeout = -1, dialTimeout
-			s.sentinels = append(s.sentinels, redis.NewSentinelClient(options))
-		}
 		return redis.NewFailoverClient(&redis.FailoverOptions{
 			MasterName: t.masterName, SentinelAddrs: t.addrs, SentinelUsername: t.sentinel.username, SentinelPassword: t.sentinel.password,
 			Username: t.node.Username, Password: t.node.Password, DB: t.node.DB, Dialer: s.dial, Protocol: protocol,
@@ -73,7 +71,7 @@ func (s *Server) newClient() redis.UniversalClient {
 		})
 	case Cluster:
 		return redis.NewClusterClient(&redis.ClusterOptions{
-			Addrs: t.addrs, MaxRedirects: 8, MaxRetryBackoff: 50 * time.Millisecond,
+			ClusterSlots: s.clusterSlots, MaxRedirects: 8, MaxRetryBackoff: 50 * time.Millisecond,
 			Username: t.node.Username, Password: t.node.Password, Dialer: s.dial, Protocol: protocol,
 			DialTimeout: dialTimeout, DialerRetries: 1, ReadTimeout: readTimeout, ContextTimeoutEnabled: true, DisableIdentity: true,
 			MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
@@ -123,8 +121,11 @@ func (s *Server) DB() int { return s.target.node.DB }
 // Close closes the shared client.
 func (s *Server) Close() {
 	_ = s.Client.Close()
-	for _, sentinel := range s.sentinels {
-		_ = sentinel.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	for _, informant := range s.informants {
+		_ = informant.Close()
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
@@ -40,63 +39,70 @@ func (s *Server) Topology(ctx context.Context) (Topology, error) {
 		master, err := s.askSentinels(ctx)
 		return Topology{Masters: []string{master}}, err
 	case Cluster:
-		ranges, err := s.Client.ClusterSlots(ctx).Result()
+		ranges, err := s.clusterSlots(ctx)
 		if err != nil {
 			return Topology{}, err
 		}
-		return s.clusterTopology(ranges)
+		return clusterTopology(ranges), nil
 	default:
 		return Topology{Masters: s.target.addrs}, nil
 	}
 }
 
-// askSentinels takes the answer of the first sentinel that has one.
 func (s *Server) askSentinels(ctx context.Context) (string, error) {
-	answers := make(chan *redis.StringSliceCmd, len(s.sentinels))
-	for _, sentinel := range s.sentinels {
-		go func() { answers <- sentinel.GetMasterAddrByName(ctx, s.target.masterName) }()
-	}
-	var failures []error
-	for range s.sentinels {
-		addr, err := (<-answers).Result()
-		if len(addr) == 2 {
-			return net.JoinHostPort(addr[0], addr[1]), nil
+	return firstAnswer(s.target.addrs, func(addr string) (string, error) {
+		master, err := s.informant(addr).Do(ctx, "sentinel", "get-master-addr-by-name", s.target.masterName).StringSlice()
+		if len(master) == 2 {
+			return net.JoinHostPort(master[0], master[1]), nil
 		}
-		if errors.Is(err, redis.Nil) {
+		if err == nil || errors.Is(err, redis.Nil) {
 			err = fmt.Errorf("the sentinels know no master %q: check master_name in redis.url", s.target.masterName)
 		}
-		failures = append(failures, err)
-	}
-	return "", failures[0]
+		return "", err
+	})
 }
 
-func (s *Server) clusterTopology(ranges []redis.ClusterSlot) (Topology, error) {
-	t := Topology{Slots: make([]uint16, slot.Count)}
-	ranges = slices.DeleteFunc(ranges, func(r redis.ClusterSlot) bool { return len(r.Nodes) == 0 })
-	for _, r := range ranges {
-		t.Masters = append(t.Masters, s.Reachable(r.Nodes[0].Addr))
+// firstAnswer asks all addresses at once, so that a dead one costs no time. If all fail,
+// the error is a server's own refusal if there is one, which says more than a dead address.
+func firstAnswer[T any](addrs []string, ask func(addr string) (T, error)) (none T, failure error) {
+	type answer struct {
+		value T
+		err   error
 	}
-	if len(t.Masters) == 0 {
-		return t, errors.New("the cluster has no slots assigned")
+	answers := make(chan answer, len(addrs))
+	for _, addr := range addrs {
+		go func() {
+			value, err := ask(addr)
+			answers <- answer{value, err}
+		}()
 	}
-	slices.Sort(t.Masters)
-	t.Masters = slices.Compact(t.Masters)
-	for _, r := range ranges {
-		master, _ := slices.BinarySearch(t.Masters, s.Reachable(r.Nodes[0].Addr))
-		for i := r.Start; i <= r.End && i < slot.Count; i++ {
-			t.Slots[i] = uint16(master)
+	for range addrs {
+		a := <-answers
+		if a.err == nil {
+			return a.value, nil
+		}
+		if failure == nil || Refused(a.err) {
+			failure = a.err
 		}
 	}
-	return t, nil
+	return none, failure
 }
 
-// Reachable completes the address of a node that does not know its own host.
-func (s *Server) Reachable(addr string) string {
-	if port, ok := strings.CutPrefix(addr, ":"); ok {
-		host, _, _ := net.SplitHostPort(s.target.addrs[0])
-		return net.JoinHostPort(host, port)
+// informant returns the client by which a sentinel or a Cluster node is asked for the topology.
+func (s *Server) informant(addr string) *redis.Client {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.informants[addr] == nil {
+		options := s.nodeOptions(addr)
+		options.MaxRetries, options.ReadTimeout = -1, dialTimeout
+		if s.Mode == Sentinel {
+			options.Username, options.Password, options.DB = s.target.sentinel.username, s.target.sentinel.password, 0
+		}
+		if s.informants[addr] = redis.NewClient(options); s.closed {
+			_ = s.informants[addr].Close()
+		}
 	}
-	return addr
+	return s.informants[addr]
 }
 
 // EachMaster calls fn, for all masters at once, with a client that stays with that master.

@@ -24,6 +24,8 @@ type ClusterOptions struct {
 type Cluster struct {
 	Client *redis.ClusterClient
 	Nodes  []*Redis // the three first masters; then their replicas, if any, in the same order
+
+	nodeOptions RedisOptions
 }
 
 // NewCluster is StartCluster for a test: it fails t, and closes the servers when t ends.
@@ -50,8 +52,9 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) error {
 	}
 	// A replica that was cut off for a while may still take over: tests provoke just that.
 	args := append([]string{"--cluster-enabled", "yes", "--cluster-node-timeout", "1500", "--cluster-replica-validity-factor", "0"}, options.Args...)
+	c.nodeOptions = RedisOptions{Version: options.Version, Args: args}
 	for range nodeCount {
-		node, err := StartRedis(ctx, RedisOptions{Version: options.Version, Args: args})
+		node, err := StartRedis(ctx, c.nodeOptions)
 		if err != nil {
 			return err
 		}
@@ -92,10 +95,7 @@ func (c *Cluster) join(ctx context.Context) error {
 }
 
 func (c *Cluster) replicate(ctx context.Context, replica, master *Redis) error {
-	id, err := master.Client.Do(ctx, "CLUSTER", "MYID").Text()
-	if err != nil {
-		return err
-	}
+	id := master.nodeID(ctx)
 	// The command is refused until the two have met.
 	if err := replica.awaitReply(ctx, "OK", "CLUSTER", "REPLICATE", id); err != nil {
 		return err
@@ -105,7 +105,7 @@ func (c *Cluster) replicate(ctx context.Context, replica, master *Redis) error {
 			return err
 		}
 	}
-	return replica.awaitSynced(ctx)
+	return replica.AwaitSynced(ctx)
 }
 
 // URL is the config's redis.url, for mode: cluster.

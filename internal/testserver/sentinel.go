@@ -57,14 +57,8 @@ func (s *Sentinel) start(ctx context.Context, options RedisOptions) error {
 	}
 	// By command, not by flag, so that a restart does not undo a promotion.
 	master, replica := s.Nodes[0], s.Nodes[1]
-	if err := replica.Client.Do(ctx, "REPLICAOF", loopback, master.Port).Err(); err != nil {
-		return err
-	}
-	if err := replica.Client.ConfigRewrite(ctx).Err(); err != nil {
-		return err
-	}
 	// Sentinels ask a master for its replicas only every ten seconds, so it must have one first.
-	if err := replica.awaitSynced(ctx); err != nil {
+	if err := replica.Follow(ctx, master); err != nil {
 		return err
 	}
 	for range sentinelCount {
@@ -118,10 +112,6 @@ func (s *Sentinel) Close() {
 	for _, node := range slices.Concat(s.Sentinels, s.Nodes) {
 		node.Close()
 	}
-}
-
-func (r *Redis) awaitSynced(ctx context.Context) error {
-	return r.awaitReply(ctx, "master_link_status:up", "INFO", "replication")
 }
 
 // awaitReply repeats a command until its reply holds want.

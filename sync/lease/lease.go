@@ -64,7 +64,8 @@ func parse(text string) *Holder {
 	return &holder
 }
 
-// The DEL lets the SET through on a Redis that is full: a script that has written may go on writing.
+// The PERSIST lets the SET through on a Redis that is full: a script that has written may go on writing.
+// A DEL would not do, as a migrating Cluster slot takes no write to a missing key.
 var takeScript = redis.NewScript(`
 local held = redis.call('GET', KEYS[1])
 if held and held ~= '' and not string.find(held, ARGV[1], 1, true) then
@@ -73,13 +74,13 @@ end
 if not held and ARGV[4] == '1' then
 	return {'', 0}
 end
-redis.call('DEL', KEYS[1])
+redis.call('PERSIST', KEYS[1])
 redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
 return {}`)
 
 var releaseScript = redis.NewScript(`
 if string.find(redis.call('GET', KEYS[1]) or '', ARGV[1], 1, true) then
-	redis.call('DEL', KEYS[1])
+	redis.call('PERSIST', KEYS[1])
 	redis.call('SET', KEYS[1], '', 'PX', ARGV[2])
 end
 return 0`)
