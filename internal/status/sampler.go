@@ -101,7 +101,8 @@ func (s *sampler) findMasters(ctx context.Context) error {
 	for _, addr := range topology.Masters {
 		m := &master{addr: addr}
 		if i := slices.IndexFunc(former, func(known *master) bool { return known.addr == addr }); i >= 0 {
-			m, former = former[i], slices.Delete(former, i, i+1)
+			m = former[i]
+			former = slices.Delete(former, i, i+1)
 		}
 		s.masters = append(s.masters, m)
 	}
