@@ -5,9 +5,24 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
+
+// admitFor outlasts TrustLease. By its end the daemon has added the key, or the filter is not trusted.
+const admitFor = 10 * time.Second
+
+// Admitted is the key whose presence makes a member pass, whatever the filter's bits say.
+func (k Keys) Admitted(member string) string {
+	return "cachesync:" + k.Name + ":new:" + k.Cache + ":" + member
+}
+
+// Admit makes the key of a row that was just committed pass at once, for every reader.
+// It leaves the bits alone: the daemon may overwrite them from memory before it hears of the row.
+func (k Keys) Admit(ctx context.Context, client redis.Cmdable, member string) *redis.StatusCmd {
+	return client.Set(ctx, k.Admitted(member), 1, admitFor)
+}
 
 // Reader tests keys as an application does, and fails open: whatever is wrong
 // with the filter, a key passes. It is safe for concurrent use.
@@ -21,11 +36,12 @@ func NewReader(keys Keys) *Reader { return &Reader{keys: keys} }
 
 // Answer is the result of a test, once its pipeline has run.
 type Answer struct {
-	reader *Reader
-	layout *Layout
-	header *redis.StringCmd
-	trust  *redis.StringCmd
-	bits   *redis.IntSliceCmd
+	reader   *Reader
+	layout   *Layout
+	header   *redis.StringCmd
+	admitted *redis.IntCmd
+	trust    *redis.StringCmd
+	bits     *redis.IntSliceCmd
 }
 
 // Queue adds a test of key to a pipeline, so that it costs no round trip of its own.
@@ -40,7 +56,9 @@ func (r *Reader) Queue(ctx context.Context, pipe redis.Pipeliner, key string) An
 	for _, offset := range offsets {
 		args = append(args, "get", "u1", offset)
 	}
-	answer := Answer{reader: r, layout: layout, trust: pipe.Get(ctx, r.keys.Trust(index)), bits: redis.NewIntSliceCmd(ctx, args...)}
+	answer := Answer{reader: r, layout: layout, bits: redis.NewIntSliceCmd(ctx, args...)}
+	answer.admitted = pipe.Exists(ctx, r.keys.Admitted(key))
+	answer.trust = pipe.Get(ctx, r.keys.Trust(index))
 	_ = pipe.Process(ctx, answer.bits) // only queues
 	return answer
 }
@@ -56,6 +74,9 @@ func (a Answer) Absent() bool {
 	bits := a.bits.Val()
 	if a.bits.Err() != nil || len(bits) == 0 || bits[0] != a.layout.Build {
 		a.reader.layout.CompareAndSwap(a.layout, nil)
+		return false
+	}
+	if a.admitted.Err() != nil || a.admitted.Val() != 0 {
 		return false
 	}
 	return a.trust.Val() == a.layout.TrustValue() && slices.Contains(bits[1:], 0)
