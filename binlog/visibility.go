@@ -122,18 +122,27 @@ func (s *Source) awaitOwnedGTIDs(ctx context.Context) (bool, error) {
 	})
 }
 
+// CommitDelay is how long the server is set to hold a commit between logging it and showing it.
+func (s *Source) CommitDelay(ctx context.Context) (time.Duration, error) {
+	if s.isMariaDB() { // it waits before logging
+		return 0, nil
+	}
+	text, err := s.value(ctx, "@@global.binlog_group_commit_sync_delay")
+	if err != nil {
+		return 0, err
+	}
+	micros, err := strconv.ParseInt(text, 10, 64)
+	return time.Duration(micros) * time.Microsecond, err
+}
+
 // awaitCommitDelay outwaits what can hold up a logged commit: the delay of the
 // group before it and of its own, then a semi-sync replica.
 func (s *Source) awaitCommitDelay(ctx context.Context, seen time.Time) error {
-	text, err := s.value(ctx, "@@global.binlog_group_commit_sync_delay")
+	delay, err := s.CommitDelay(ctx)
 	if err != nil {
 		return err
 	}
-	micros, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		return err
-	}
-	if err := sleepUntil(ctx, seen.Add(2*time.Duration(micros)*time.Microsecond+commitMargin)); err != nil {
+	if err := sleepUntil(ctx, seen.Add(2*delay+commitMargin)); err != nil {
 		return err
 	}
 	return s.awaitSemiSync(ctx)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
@@ -93,8 +94,11 @@ func Download(ctx context.Context, client redis.Cmdable, keys Keys) (*Filter, er
 
 // answered reports whether Redis told us about the key, if only that it is not a string.
 func answered(err error) bool {
-	return err == nil || errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE")
+	return err == nil || errors.Is(err, redis.Nil) || IsWrongType(err)
 }
+
+// IsWrongType reports whether a key holds another type. Kvrocks words that differently for BF commands.
+func IsWrongType(err error) bool { return err != nil && strings.Contains(err.Error(), "WRONGTYPE") }
 
 // Add makes member pass.
 func (f *Filter) Add(member []byte) {

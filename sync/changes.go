@@ -71,15 +71,15 @@ func (f *follower) changeKeys(t *target, change *binlog.Change) (unsaid cache.Sc
 	if !rendered(newState) {
 		return unsaid
 	}
-	appeared, deleted := rekeyed, false
+	appeared, deleted, known := rekeyed, false, true
 	if t.softDelete != nil {
 		appeared = appeared || change.Touches(t.softDelete)
-		deleted, _ = t.mapping.Deleted(change.After)
+		deleted, known = t.mapping.Deleted(change.After)
 	}
 	if deleted && f.trustValues {
 		f.rowLeft(t, f.new)
 	} else {
-		f.rowChanged(t, f.new, change.After, appeared, newState == schema.KeyOK)
+		f.rowChanged(t, f.new, change.After, appeared, known && newState == schema.KeyOK)
 	}
 	if change.Before == nil && t.sequence >= 0 {
 		id, _ := strconv.ParseUint(string(change.After[t.sequence].Text), 10, 64) // a negative one counts as 0

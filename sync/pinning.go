@@ -83,6 +83,9 @@ func (s *session) startPinning(c *cacheState) {
 				if !s.bound(c).Renders() {
 					return nil
 				}
+				if err := s.repairPinnedSet(ctx); err != nil { // before any key is back without a TTL
+					return err
+				}
 				_, err := s.repair(ctx, c, repairsOf(s.pinnedKeys(c), scope))
 				return err
 			},

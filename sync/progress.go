@@ -150,6 +150,11 @@ func (s *session) watchServers(ctx context.Context) error {
 		if s.mysql.Superseded(ctx) {
 			return errors.New("MySQL is read-only, and another of its addresses takes writes")
 		}
+		delay, err := s.mysql.Source.CommitDelay(ctx)
+		if err != nil {
+			return err
+		}
+		s.queue.locked(func() { s.memory.SetCommitDelay(delay) })
 		return s.tendPins(ctx)
 	})
 }

@@ -71,6 +71,12 @@ func (r *repairer) run(ctx context.Context, repairs []guard.Repair, lastTry bool
 	r.load = r.s.beginLoad(r.c, keys)
 	defer r.load.end()
 
+	// What Redis holds says nothing while the stream's write for a key is still on its way.
+	if len(r.load.recent) > 0 || slices.ContainsFunc(repairs, func(repair guard.Repair) bool { return repair.Restore }) {
+		if err := r.s.queue.flush(ctx); err != nil {
+			return false, err
+		}
+	}
 	suspects, err := r.readRedis(ctx, repairs, keys)
 	if err != nil || len(suspects) == 0 {
 		return true, err

@@ -12,6 +12,7 @@ import (
 	"github.com/cachesync/cachesync/binlog"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/checkpoint"
+	"github.com/cachesync/cachesync/sync/guard"
 )
 
 // marksPerWindow trades the checkpoint's size against how much more than the window a restart rechecks.
@@ -72,7 +73,7 @@ func (w *window) advance(now moment, overflowed bool) []checkpoint.Mark {
 	if overflowed {
 		w.owe(now)
 	}
-	for len(w.moments) > 1 && (now.At.Sub(w.moments[1].At) > w.span+heartbeat || w.moments[1].changesAfter == w.moments[0].changesBefore) {
+	for len(w.moments) > 1 && (now.At.Sub(w.moments[1].At) > w.span+guard.MaxCommitDelay || w.moments[1].changesAfter == w.moments[0].changesBefore) {
 		w.moments = w.moments[1:]
 	}
 
@@ -92,7 +93,7 @@ func (w *window) advance(now moment, overflowed bool) []checkpoint.Mark {
 
 // owe has the window's changes rechecked once no late fill of theirs can come.
 func (w *window) owe(now moment) {
-	due := now.At.Add(w.span)
+	due := now.At.Add(w.span + guard.MaxCommitDelay)
 	if last := len(w.debts) - 1; last >= 0 && now.At.Sub(w.debts[last].raised) < w.span/2 {
 		w.debts[last].until, w.debts[last].due = now.Position, due
 		return

@@ -10,8 +10,10 @@ import "time"
 //   - At the window's end the key is deleted once more, in case the trusted fill was a late one too.
 //
 // Several readers that miss together overwrite each other before the first fill can be seen.
-// Such a burst is deleted, unless it ends on the same bytes as the burst before it.
+// So does one that fills with two commands. Such a burst is deleted, unless it ends on the same bytes
+// as the burst before it, or maxBursts have been: values with a timestamp in them never repeat.
 const (
+	maxBursts = 2
 	// firstGrace lets the fills that are in flight land before the delete, not after it.
 	firstGrace = 100 * time.Millisecond
 	laterGrace = 400 * time.Millisecond
@@ -32,6 +34,7 @@ type fill struct {
 	changed time.Time
 	notices int    // since the last look
 	digest  uint64 // of the trusted fill, or of the last burst
+	bursts  uint8  // deleted since the change
 	round   uint32 // counts changes, so that a look from before one is ignored
 }
 
@@ -68,6 +71,7 @@ func (g *Guard) noticeFill(key string, changed, now time.Time) {
 func (g *Guard) restartFill(it *item[fill], changed, now time.Time) {
 	s := &it.state
 	s.changed, s.digest = later(s.changed, changed), 0
+	s.bursts = 0
 	s.round++
 	s.phase, s.notices = untrusted, 0
 	g.fills.schedule(it, later(now, g.endOf(s).Add(noticeSlack)))
@@ -120,7 +124,7 @@ func (g *Guard) Saw(look Look, digest uint64, now time.Time) (remove bool) {
 		return digest != 0
 	case digest == 0:
 		g.fills.schedule(it, end)
-	case digest == s.digest || s.phase == answering && notices == 1:
+	case digest == s.digest || s.phase == answering && (notices == 1 || s.bursts == maxBursts):
 		s.phase, s.digest = trusted, digest
 		if g.fills.schedule(it, end); raced {
 			g.fills.schedule(it, now)
@@ -128,6 +132,7 @@ func (g *Guard) Saw(look Look, digest uint64, now time.Time) (remove bool) {
 	default:
 		if s.phase == answering {
 			s.digest = digest
+			s.bursts++
 		}
 		s.phase = doomed
 		g.fills.schedule(it, now.Add(laterGrace))

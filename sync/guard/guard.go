@@ -18,13 +18,16 @@ import (
 const (
 	// maxSuspects bounds the keys that all caches together follow by name.
 	maxSuspects = 150_000
+	// MaxCommitDelay is the largest binlog_group_commit_sync_delay.
+	MaxCommitDelay = time.Second
 	// noticeSlack covers the time from a fill at the window's very end to its notice.
 	noticeSlack = 250 * time.Millisecond
 )
 
 // Memory is what the guards of all caches share.
 type Memory struct {
-	window time.Duration
+	// window runs from a change's event, so it is the fill window and the commit delay.
+	window, fillWindow time.Duration
 	// timer says that Redis sends no notices, so that every changed key is revisited.
 	timer      bool
 	recent     *recent
@@ -34,7 +37,12 @@ type Memory struct {
 
 // NewMemory returns an empty memory. Without tracking, guards work by timer.
 func NewMemory(window time.Duration, tracking bool, now time.Time) *Memory {
-	return &Memory{window: window, timer: !tracking, recent: newRecent(window+noticeSlack, now), room: maxSuspects}
+	return &Memory{window: window, fillWindow: window, timer: !tracking, recent: newRecent(window+MaxCommitDelay+noticeSlack, now), room: maxSuspects}
+}
+
+// SetCommitDelay says how long after its event a change becomes visible.
+func (m *Memory) SetCommitDelay(delay time.Duration) {
+	m.window = m.fillWindow + min(delay, MaxCommitDelay)
 }
 
 // Overflowed reports, once, that a suspect was dropped for lack of room.
@@ -140,6 +148,9 @@ func (g *Guard) UnsaidAt(now time.Time) time.Time {
 func (g *Guard) find(key string, now time.Time) (changed time.Time, ours bool) {
 	hash, tick := maphash.String(g.recent.seed, key), g.recent.tickOf(now)
 	changed, matched := g.recent.find(hash, tick)
+	if now.Sub(changed) > g.window+noticeSlack {
+		return time.Time{}, false
+	}
 	if g.cautious && matched {
 		_, matched = g.recent.find(secondHash(hash), tick)
 	}
