@@ -12,6 +12,8 @@ type tableAlteration struct {
 	tables []schema.TableName // the altered table, then any other that takes part
 	// garbled says that the name of such another table was unreadable.
 	garbled bool
+	// addsCascade says that a new foreign key can change the table's rows.
+	addsCascade bool
 }
 
 func (p *sqlParser) alter() ([]Effect, bool) {
@@ -39,7 +41,11 @@ func (p *sqlParser) alter() ([]Effect, bool) {
 			kind = widerKind(kind, a.clause())
 		}
 	}
-	return p.effect(kind, "ALTER TABLE", a.tables...), !a.garbled
+	const cause = "ALTER TABLE"
+	if a.addsCascade { // The key may have acted, and be gone again, before the reader can look at it.
+		return append(p.effect(Redefined, cause, a.tables...), p.effect(Written, cause, a.tables...)...), !a.garbled
+	}
+	return p.effect(kind, cause, a.tables...), !a.garbled
 }
 
 // widerKind returns a kind that covers both.
@@ -139,7 +145,12 @@ func (a *tableAlteration) added() EffectKind {
 	if a.accept("CONSTRAINT") {
 		a.skipTo("PRIMARY", "UNIQUE", "FOREIGN", "CHECK", ",")
 	}
-	if a.accept("INDEX", "KEY", "UNIQUE", "FULLTEXT", "SPATIAL", "FOREIGN", "CHECK") || a.acceptPhrase("VECTOR", "INDEX") {
+	if a.accept("FOREIGN") {
+		a.skipTo("CASCADE", "SET", ",")
+		a.addsCascade = a.addsCascade || a.token.is("CASCADE", "SET")
+		return Reindexed
+	}
+	if a.accept("INDEX", "KEY", "UNIQUE", "FULLTEXT", "SPATIAL", "CHECK") || a.acceptPhrase("VECTOR", "INDEX") {
 		return Reindexed
 	}
 	return Redefined

@@ -4,9 +4,9 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"math/rand/v2"
 	"net"
@@ -16,6 +16,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/google/uuid"
 )
 
 const (
@@ -24,7 +25,8 @@ const (
 	// seekSilenceLimit applies while MariaDB reads through a file for a GTID,
 	// during which it sends no heartbeats.
 	seekSilenceLimit = 30 * time.Second
-	readBufferSize   = 256 << 10
+	// socketBufferSize gathers the small reads of TLS. Larger ones bypass it.
+	socketBufferSize = 128 << 10
 )
 
 // errEnough ends a dump without an error.
@@ -42,98 +44,110 @@ type dumpStart struct {
 // server must send the file from its start.
 func (d dumpStart) beyondReach() bool { return d.offset > math.MaxUint32 }
 
-// dump is one replication connection.
+// dump is one replication connection. The library logs in and makes the request. Its
+// BinlogSyncer is not used: that allocates for each event, and took most of the daemon's time.
 type dump struct {
 	source *Source
-	// onEvent and onIdle are called by one goroutine, and not after run returns.
-	onEvent func(*replication.BinlogEvent) error
+	// onEvent gets an event's header, and its body without the checksum. Both are valid during the call.
+	onEvent func(*replication.EventHeader, []byte) error
 	// onIdle precedes each read that may block, and says how long it may.
 	onIdle func() time.Duration
 
-	dialed   bool
-	flowing  bool  // an event has arrived
-	eventErr error // from onEvent
+	flowing bool // an event has arrived
 }
 
 // run feeds onEvent until that fails, the connection does, or ctx ends.
 func (d *dump) run(ctx context.Context, start dumpStart) error {
 	connCtx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	syncer := replication.NewBinlogSyncer(d.config(connCtx))
-	events, err := startSync(syncer, start)
-	started := err == nil
-	if started {
-		_, err = events.GetEvent(ctx) // only errors come this way
+	var eventErr error
+	conn, err := d.request(connCtx, start)
+	if err == nil {
+		events := newEventReader(conn)
+		for body := []byte(nil); eventErr == nil && ctx.Err() == nil; {
+			if body, err = events.next(); err != nil {
+				break
+			}
+			d.flowing = true
+			eventErr = d.onEvent(&events.header, body)
+		}
 	}
-	hangUp()
-	syncer.Close()
 
-	switch code := serverErrorCode(err); {
-	case errors.Is(d.eventErr, errEnough):
+	switch {
+	case errors.Is(eventErr, errEnough):
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case d.eventErr != nil:
-		return d.eventErr
-	case code == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
+	case eventErr != nil:
+		return eventErr
+	case errors.Is(err, errDamagedEvent), serverErrorCode(err) == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
 		return positionLost("%w", err)
-	case started && code == 0 && !errors.Is(err, mysql.ErrBadConn):
-		return positionLost("damaged event: %w", err)
 	default:
 		return fmt.Errorf("read the binlog from %s: %w", d.source.endpoint.Addr, err)
 	}
 }
 
-func startSync(syncer *replication.BinlogSyncer, start dumpStart) (*replication.BinlogStreamer, error) {
-	if start.gtids != nil {
-		return syncer.StartSyncGTID(start.gtids)
+// request connects and asks for the log. The connection is closed when ctx ends.
+func (d *dump) request(ctx context.Context, start dumpStart) (*client.Conn, error) {
+	endpoint := d.source.endpoint
+	conn, err := client.ConnectWithDialer(ctx, cmp.Or(endpoint.Network, "tcp"), endpoint.Addr, endpoint.User, endpoint.Password, "", d.dial,
+		func(conn *client.Conn) error {
+			conn.SetTLSConfig(endpoint.TLS)
+			conn.SetAttributes(map[string]string{"program_name": "cachesync", "_client_role": "binary_log_listener"})
+			return nil
+		})
+	if err != nil {
+		return nil, err
 	}
-	if start.beyondReach() {
+	if err := d.checkIdentity(conn); err != nil {
+		return nil, err
+	}
+	// A checksum of NONE only says that we know of checksums; events keep the one that their file has.
+	// MySQL drops an older connection with the same UUID, and MariaDB one with the same server ID.
+	settings := fmt.Sprintf("SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', @mariadb_slave_capability = 4, "+
+		"@master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d, @slave_uuid = '%[2]s', @replica_uuid = '%[2]s'", heartbeatPeriod, uuid.New())
+	if start.gtids != nil && d.source.isMariaDB() {
+		settings += fmt.Sprintf(", @slave_gtid_strict_mode = 1, @slave_connect_state = '%s'", start.gtids)
+	}
+	if _, err := conn.Execute(settings); err != nil {
+		return nil, err
+	}
+	conn.ResetSequence()
+	return conn, conn.WritePacket(d.command(start, 1<<30+rand.Uint32N(1<<30)))
+}
+
+// command returns the request's packet, with room for its header.
+func (d *dump) command(start dumpStart, serverID uint32) []byte {
+	const noFlags = 0
+	le, packet := binary.LittleEndian, make([]byte, packetHeaderSize)
+	if start.gtids != nil && !d.source.isMariaDB() {
+		set := start.gtids.Encode()
+		packet = le.AppendUint32(le.AppendUint16(append(packet, mysql.COM_BINLOG_DUMP_GTID), noFlags), serverID)
+		packet = le.AppendUint64(le.AppendUint32(packet, 0), firstEventOffset) // no file name
+		return append(le.AppendUint32(packet, uint32(len(set))), set...)
+	}
+	if start.gtids != nil {
+		start = dumpStart{}
+	}
+	if start.beyondReach() || start.offset < firstEventOffset {
 		start.offset = firstEventOffset
 	}
-	return syncer.StartSync(mysql.Position{Name: start.file, Pos: uint32(start.offset)})
+	packet = le.AppendUint32(append(packet, mysql.COM_BINLOG_DUMP), uint32(start.offset))
+	return append(le.AppendUint32(le.AppendUint16(packet, noFlags), serverID), start.file...)
 }
 
-func (d *dump) config(ctx context.Context) replication.BinlogSyncerConfig {
-	endpoint := d.source.endpoint
-	return replication.BinlogSyncerConfig{
-		// MariaDB drops an older connection with the same ID.
-		ServerID:                1<<30 + rand.Uint32N(1<<30),
-		Flavor:                  d.source.flavor,
-		Host:                    endpoint.Addr,
-		User:                    endpoint.User,
-		Password:                endpoint.Password,
-		TLSConfig:               endpoint.TLS,
-		RawModeEnabled:          true,
-		VerifyChecksum:          true,
-		DisableRetrySync:        true,
-		HeartbeatPeriod:         heartbeatPeriod,
-		EventCacheCount:         1,
-		SynchronousEventHandler: d,
-		Logger:                  slog.New(slog.DiscardHandler),
-		Option:                  d.prepareSession,
-		Dialer:                  func(context.Context, string, string) (net.Conn, error) { return d.dial(ctx) },
-	}
-}
-
-// dial connects once, and closes the socket when ctx ends. The syncer dials
-// again only to KILL its connection ID, which after a restart is someone else's.
-func (d *dump) dial(ctx context.Context) (net.Conn, error) {
-	if d.dialed {
-		return nil, net.ErrClosed
-	}
-	d.dialed = true
+func (d *dump) dial(ctx context.Context, network, addr string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: silenceLimit}
-	conn, err := dialer.DialContext(ctx, cmp.Or(d.source.endpoint.Network, "tcp"), d.source.endpoint.Addr)
+	conn, err := dialer.DialContext(ctx, network, addr)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	return &bufferedConn{conn, bufio.NewReaderSize(conn, readBufferSize), d}, nil
+	return &bufferedConn{conn, bufio.NewReaderSize(conn, socketBufferSize), d}, nil
 }
 
-// prepareSession makes sure that the connection leads to the Source's server.
-func (d *dump) prepareSession(conn *client.Conn) error {
+// checkIdentity makes sure that the connection leads to the Source's server.
+func (d *dump) checkIdentity(conn *client.Conn) error {
 	result, err := conn.Execute(identityQuery)
 	if err != nil {
 		return err
@@ -149,13 +163,6 @@ func (d *dump) prepareSession(conn *client.Conn) error {
 	return nil
 }
 
-// HandleEvent implements replication.EventHandler.
-func (d *dump) HandleEvent(event *replication.BinlogEvent) error {
-	d.flowing = true
-	d.eventErr = d.onEvent(event)
-	return d.eventErr
-}
-
 // bufferedConn reads in large pieces, and so knows when the stream runs dry.
 type bufferedConn struct {
 	net.Conn
@@ -163,8 +170,7 @@ type bufferedConn struct {
 	dump   *dump
 }
 
-// Read sets the deadline itself. The syncer would set it before onIdle, and so
-// count a slow handler against the server.
+// Read sets the deadline after onIdle, so that a slow handler does not count against the server.
 func (c *bufferedConn) Read(p []byte) (int, error) {
 	if c.buffer.Buffered() == 0 {
 		limit := silenceLimit
@@ -181,11 +187,11 @@ func (c *bufferedConn) Read(p []byte) (int, error) {
 // probe asks for a dump, and returns the creation time of the file that the
 // server begins with.
 func (s *Source) probe(ctx context.Context, start dumpStart) (created uint32, err error) {
-	d := dump{source: s, onEvent: func(event *replication.BinlogEvent) error {
-		if event.Header.EventType != replication.FORMAT_DESCRIPTION_EVENT {
+	d := dump{source: s, onEvent: func(header *replication.EventHeader, _ []byte) error {
+		if header.EventType != replication.FORMAT_DESCRIPTION_EVENT {
 			return nil
 		}
-		created = event.Header.Timestamp
+		created = header.Timestamp
 		return errEnough
 	}}
 	err = d.run(ctx, start)

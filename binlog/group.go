@@ -159,9 +159,6 @@ func (r *reader) readRows(kind replication.EventType, body []byte) error {
 
 // hold keeps rows until their transaction ends, or has grown too large.
 func (r *reader) hold(rows heldRows) error {
-	if r.payloads.active {
-		rows.body = bytes.Clone(rows.body)
-	}
 	r.tx.hold(rows)
 	if r.tx.size <= heldBytesLimit {
 		return nil

@@ -20,7 +20,7 @@ type payloadReader struct {
 	limited io.LimitedReader
 	header  replication.EventHeader
 	event   bytes.Buffer
-	active  bool // the event in hand is in a buffer that the next one overwrites
+	active  bool
 }
 
 func (r *reader) readPayload(body []byte) error {

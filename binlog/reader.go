@@ -50,22 +50,18 @@ func (s *Stream) newReader(ctx context.Context, start dumpStart, end *goal) *rea
 	return r
 }
 
-func (r *reader) read(event *replication.BinlogEvent) error {
-	header := event.Header
-	switch decoded := event.Event.(type) {
-	case *replication.GenericEvent:
-		return r.readRaw(header, decoded.Data)
-	case *replication.RotateEvent:
-		return r.rotate(string(decoded.NextLogName), decoded.Position)
-	default: // the format description, which begins each file and each dump
+func (r *reader) read(header *replication.EventHeader, body []byte) error {
+	switch header.EventType {
+	case replication.ROTATE_EVENT:
+		const nameAt = 8
+		if len(body) < nameAt {
+			return r.damaged(errShortEvent)
+		}
+		return r.rotate(string(body[nameAt:]), binary.LittleEndian.Uint64(body))
+	case replication.FORMAT_DESCRIPTION_EVENT: // which begins each file and each dump
 		r.created = header.Timestamp
 		r.moveIfAhead(header.LogPos)
 		return r.passGap()
-	}
-}
-
-func (r *reader) readRaw(header *replication.EventHeader, body []byte) error {
-	switch header.EventType {
 	case replication.HEARTBEAT_EVENT:
 		return r.heartbeat(string(body), uint64(header.LogPos))
 	case replication.HEARTBEAT_LOG_EVENT_V2:

@@ -95,7 +95,7 @@ func (l *madeLog) feed(events ...madeEvent) error {
 	for _, event := range events {
 		l.offset += uint64(event.logSize())
 		header := replication.EventHeader{EventType: event.kind, EventSize: event.logSize(), LogPos: uint32(l.offset)}
-		if err := l.reader.readRaw(&header, event.body); err != nil {
+		if err := l.reader.read(&header, event.body); err != nil {
 			return err
 		}
 	}

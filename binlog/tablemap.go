@@ -141,8 +141,9 @@ func stringColumn(code byte, limit uint64) wireColumn {
 // ColumnCount returns the number of columns in the table's row images.
 func (m *TableMap) ColumnCount() int { return len(m.columns) }
 
-// Fits reports whether the wire types agree with a shape. The map may have
-// further columns at its end, where servers keep their hidden ones.
+// Fits reports whether the wire types agree with a shape. A further column at
+// the map's end is a misfit unless it can be a hidden one: it may have pushed
+// the others along.
 func (m *TableMap) Fits(table *schema.Table) bool {
 	if m.err != nil || len(m.columns) < len(table.Columns) {
 		return false
@@ -152,7 +153,17 @@ func (m *TableMap) Fits(table *schema.Table) bool {
 			return false
 		}
 	}
+	for _, further := range m.columns[len(table.Columns):] {
+		if !table.MayHideColumns || !further.canBeHidden() {
+			return false
+		}
+	}
 	return true
+}
+
+// canBeHidden is true of the hash behind a long unique key, and of a versioned row's start and end.
+func (w *wireColumn) canBeHidden() bool {
+	return w.code == mysql.MYSQL_TYPE_LONGLONG || w.code == mysql.MYSQL_TYPE_TIMESTAMP2 && w.scale == maxTimeScale
 }
 
 func (w *wireColumn) fits(c *schema.Column) bool {

@@ -36,6 +36,8 @@ type heldRows struct {
 type transaction struct {
 	held []heldRows
 	size int
+	// bodies has the held rows' bytes, and is reused once they are released.
+	bodies []byte
 	// released counts the events that are no longer held.
 	released int
 	// savepoints has the number of events before each savepoint.
@@ -51,10 +53,16 @@ type transaction struct {
 
 func (t *transaction) reset() {
 	clear(t.held)
-	*t = transaction{held: t.held[:0]}
+	*t = transaction{held: t.held[:0], bodies: t.bodies[:0]}
+	if cap(t.bodies) > 2*heldBytesLimit {
+		t.bodies = nil
+	}
 }
 
+// hold copies the rows, whose event is about to be overwritten.
 func (t *transaction) hold(rows heldRows) {
+	t.bodies = append(t.bodies, rows.body...)
+	rows.body = t.bodies[len(t.bodies)-len(rows.body):]
 	t.held = append(t.held, rows)
 	t.size += len(rows.body) + entryOverhead
 }
@@ -71,6 +79,7 @@ func (t *transaction) truncate(count int) {
 	}
 	clear(t.held[count:])
 	t.held = t.held[:count]
+	t.bodies = t.bodies[:t.size-count*entryOverhead]
 }
 
 // keepNamesOnly trades the held rows for a Written at the commit.

@@ -46,7 +46,11 @@ func (l *xaLedger) add(id uint64, tx transaction, start Position) {
 	if size > preparedBytesLimit {
 		tx.keepNamesOnly()
 	}
-	tx.held, tx.savepoints = append([]heldRows(nil), tx.held...), nil
+	borrowed := tx.held // the reader will reuse its memory
+	tx.held, tx.bodies, tx.size, tx.savepoints = nil, nil, 0, nil
+	for _, rows := range borrowed {
+		tx.hold(rows)
+	}
 
 	entry := &preparedXA{id: id, tx: tx}
 	concernsHandler := len(tx.held) > 0 || len(tx.effects) > 0 || !tx.unspelled.empty()

@@ -149,7 +149,7 @@ func (c *Catalog) Find(ctx context.Context, pattern Pattern) ([]TableName, error
 // a schema change that is logged but not yet committed. The error may be
 // ErrNoTable (also for a view), ErrDenied or ErrLocked.
 func (c *Catalog) Table(ctx context.Context, name TableName) (*Table, error) {
-	table := &Table{Name: c.fold(name), zone: c.zone}
+	table := &Table{Name: c.fold(name), MayHideColumns: c.mariaDB, zone: c.zone}
 	err := c.whileLocked(ctx, name, func(tx *sql.Tx) error { return c.readShape(ctx, tx, table) })
 	if err == nil {
 		err = c.attachCharsets(ctx, table)

@@ -15,6 +15,8 @@ type Table struct {
 	UniqueKeys [][]int      // indexes into Columns; the primary key first
 	Cascades   []ForeignKey // the foreign keys through which another table changes this one
 	Versioned  bool         // MariaDB system versioning: history rows are logged like current ones
+	// MayHideColumns is set on MariaDB, which logs columns that its catalog does not list.
+	MayHideColumns bool
 
 	hasPrimaryKey bool
 	zone          zone
