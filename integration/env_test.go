@@ -87,7 +87,11 @@ func newApp(t testing.TB) *harness.App {
 // indented with tabs.
 func (e *env) configure(yaml string) {
 	e.t.Helper()
-	must(e.t, e.app.WriteConfig(fmt.Sprintf("mysql: {dsn: %q}\nredis: {url: %q, mode: %s}\n%s", e.dsn, e.redisURL, e.redisMode, yaml)))
+	mysql := fmt.Sprintf("dsn: %q", e.dsn)
+	if e.mysql.IsMariaDB() && !defaultGTID(e.t) { // a server that cannot turn its GTIDs off
+		mysql += ", use_gtid: false"
+	}
+	must(e.t, e.app.WriteConfig(fmt.Sprintf("mysql: {%s}\nredis: {url: %q, mode: %s}\n%s", mysql, e.redisURL, e.redisMode, yaml)))
 }
 
 // exec runs SQL as root in the test's database.

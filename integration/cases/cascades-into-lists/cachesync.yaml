@@ -1,0 +1,2 @@
+caches:
+  - {name: list, table: t, key: "list:{shelf}"}

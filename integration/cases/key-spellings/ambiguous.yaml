@@ -1,0 +1,2 @@
+caches:
+  - {name: pair, table: t, key: "pair:{a}{b}"}

@@ -1,0 +1,2 @@
+caches:
+  - {name: mail, table: t, key: "mail:{email}", owns_prefix: true}

@@ -1,0 +1,2 @@
+caches:
+  - {name: del, table: ignored.t, key: "del:{id}"}
