@@ -35,6 +35,8 @@ func (f *follower) cascade(cascade cache.Cascade, change *binlog.Change) cache.S
 		return 0
 	case change.After == nil:
 		return cascade.OnDelete
+	case f.watch.table.Versioned: // whose deletes are logged as updates
+		return cascade.OnDelete | cascade.OnUpdate
 	case !f.watch.doubted && !change.Touches(cascade.Columns):
 		return 0
 	}

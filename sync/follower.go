@@ -136,7 +136,7 @@ func newTarget(c *cacheState, bound *cache.Bound, table *schema.Table) *target {
 	t.mapping = bound.Mappings[index]
 	t.loads = bound.Renders()
 	t.renders = t.loads && (c.OnChange != cache.Delete || c.Pins())
-	if len(c.Spec.Columns) > 0 && t.mapping.ValueErr == nil {
+	if len(c.Spec.Columns) > 0 && t.mapping.ValueErr == nil && !table.Versioned { // a versioned delete changes only the row's end
 		t.relevant = slices.Concat(t.mapping.KeyColumns, t.mapping.ValueColumns)
 	}
 	if column := table.ColumnIndex(c.Spec.SoftDelete); column >= 0 {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/internal/mysqlconn"
 	"github.com/cachesync/cachesync/internal/redisconn"
@@ -51,7 +49,7 @@ func checkBF(ctx context.Context, c *cache.Bound, survey *cache.Survey, name str
 		}
 	}
 	switch err := server.Client.BFExists(ctx, key, bloomstore.BFComplete).Err(); {
-	case redis.HasErrorPrefix(err, "WRONGTYPE"):
+	case bloomstore.IsWrongType(err):
 		return c.Errorf("bloom.key", "%q holds something that is not a Bloom filter: choose another key, or delete it", key)
 	case redisconn.Refused(err) && !redisconn.Unavailable(err):
 		return c.Errorf("bloom.store", "this Redis does not take BF commands (%w): load RedisBloom, or remove store: bf", err)
@@ -61,7 +59,7 @@ func checkBF(ctx context.Context, c *cache.Bound, survey *cache.Survey, name str
 }
 
 func takeSurvey(ctx context.Context, options Options, mysql *mysqlconn.Server, saved *checkpoint.Checkpoint) (*cache.Survey, error) {
-	prior := cache.Prior{KeyTypes: map[string][]string{}}
+	prior := cache.Prior{KeyTypes: map[string]cache.KeyTypes{}}
 	for _, c := range options.Caches {
 		if saved != nil && saved.Caches[c.Name].Config == c.Fingerprint() {
 			prior.KeyTypes[c.Name] = saved.Caches[c.Name].KeyTypes

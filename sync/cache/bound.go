@@ -17,18 +17,24 @@ type Bound struct {
 	// Mappings has one entry for each table whose keys can be rendered.
 	Mappings []*schema.Mapping
 	// Problem is why the cache cannot work as configured. It then only deletes.
-	Problem error
-	// KeyTypes outlive the table, so that its keys can still be recognised and swept.
-	KeyTypes []string
+	Problem  error
+	KeyTypes KeyTypes
 	// Shape changes with any table that the cache's rows depend on.
 	Shape string
 
-	matcher *schema.Matcher // nil if no table was ever seen
-	keyless bool            // some table's keys cannot be rendered
+	matcher  *schema.Matcher // of the newest key types; nil if no table was ever seen
+	matchers []*schema.Matcher
+	keyless  bool // some table's keys cannot be rendered
 }
 
-func bind(config *Config, tables []*schema.Table, lastKeyTypes []string) *Bound {
-	b := &Bound{Config: config, KeyTypes: lastKeyTypes}
+// KeyTypes lists the types that a key's columns have and have had, the newest first. They outlive
+// a table's definition, so that the keys which were cached under it can still be recognised and swept.
+type KeyTypes [][]string
+
+const maxKeyTypes = 8
+
+func bind(config *Config, tables []*schema.Table, earlier KeyTypes) *Bound {
+	b := &Bound{Config: config}
 	for _, table := range tables {
 		mapping, err := config.Spec.Bind(table)
 		if err != nil {
@@ -49,12 +55,24 @@ func bind(config *Config, tables []*schema.Table, lastKeyTypes []string) *Bound 
 		b.report(config.Errorf("table", "table %s does not exist, or this user cannot see it: "+
 			"check the name, or GRANT SELECT on it", config.Table))
 	}
-	if len(b.Mappings) > 0 {
-		b.KeyTypes, b.matcher = b.Mappings[0].KeyTypes(), b.Mappings[0].Matcher()
-	} else if lastKeyTypes != nil {
-		b.matcher, _ = config.Spec.Key.Matcher(lastKeyTypes) // without one, no key is ours
+	for _, mapping := range b.Mappings { // shards may differ
+		b.recognise(mapping.KeyTypes(), mapping.Matcher())
+	}
+	for _, types := range earlier {
+		// Free text that the key no longer has would claim the keys of others.
+		matcher, err := config.Spec.Key.Matcher(types)
+		if err == nil && len(b.KeyTypes) < maxKeyTypes && (b.matcher == nil || b.matcher.OpenEnded() || !matcher.OpenEnded()) {
+			b.recognise(types, matcher)
+		}
 	}
 	return b
+}
+
+func (b *Bound) recognise(types []string, matcher *schema.Matcher) {
+	if !slices.ContainsFunc(b.KeyTypes, func(known []string) bool { return slices.Equal(known, types) }) {
+		b.KeyTypes, b.matchers = append(b.KeyTypes, types), append(b.matchers, matcher)
+		b.matcher = b.matchers[0]
+	}
 }
 
 func (b *Bound) report(problem error) {
@@ -82,9 +100,7 @@ func (b *Bound) Fits(key string) bool {
 	if !strings.HasPrefix(key, b.Spec.Key.Prefix()) || strings.HasPrefix(key, OwnPrefix) || b.excludes(key) {
 		return false
 	}
-	// Shards may differ in their key's type.
-	return b.matcher != nil && b.matcher.Match(key) ||
-		slices.ContainsFunc(b.Mappings, func(m *schema.Mapping) bool { return m.Matcher().Match(key) })
+	return slices.ContainsFunc(b.matchers, func(m *schema.Matcher) bool { return m.Match(key) })
 }
 
 func (b *Bound) excludes(key string) bool {

@@ -26,7 +26,7 @@ type Survey struct {
 // Prior is what a survey may take over from an earlier one.
 type Prior struct {
 	Tables   map[schema.TableName]*schema.Table // not read again
-	KeyTypes map[string][]string                // by cache name
+	KeyTypes map[string]KeyTypes                // by cache name
 }
 
 // TakeSurvey reads the caches' tables. What is wrong with a cache is in Problems, not in the error.

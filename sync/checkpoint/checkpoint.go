@@ -54,11 +54,11 @@ type Mark struct {
 
 // Cache is one cache's state at the checkpoint's position.
 type Cache struct {
-	Config   string      `json:"config"`          // its settings' fingerprint
-	Shape    string      `json:"shape,omitempty"` // its tables' fingerprint; none while in doubt
-	KeyTypes []string    `json:"key_types,omitempty"`
-	Sweep    cache.Scope `json:"sweep,omitempty"` // owed or under way
-	Filter   Filter      `json:"filter,omitzero"`
+	Config   string         `json:"config"`          // its settings' fingerprint
+	Shape    string         `json:"shape,omitempty"` // its tables' fingerprint; none while in doubt
+	KeyTypes cache.KeyTypes `json:"key_types,omitempty"`
+	Sweep    cache.Scope    `json:"sweep,omitempty"` // owed or under way
+	Filter   Filter         `json:"filter,omitzero"`
 }
 
 // Filter is the state of a cache's filter.
