@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/sony/gobreaker/v2"
 
 	"github.com/cachesync/cachesync/internal/testserver"
 )
@@ -68,5 +70,20 @@ func TestBreakerOpensAndCloses(t *testing.T) {
 	until(t, "the breaker closes", func() bool {
 		got, _ := c.Get(t.Context(), key, row("one"))
 		return got == "one"
+	})
+}
+
+// The client's own timeouts are an hour, so only the cache can end these waits.
+func TestFrozenRedisIsGivenUp(t *testing.T) {
+	t.Parallel()
+	server := testserver.NewRedis(t, testserver.RedisOptions{})
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: time.Hour, ContextTimeoutEnabled: true})
+	defer client.Close()
+	must(t, client.Ping(t.Context()).Err())
+	c := open(t, client, options{RedisTimeout: 50 * time.Millisecond})
+	server.Signal(syscall.SIGSTOP)
+	until(t, "Redis is no longer asked", func() bool {
+		expect(t, c, key, row("one"), "one")
+		return c.link.breaker.State() == gobreaker.StateOpen
 	})
 }

@@ -23,14 +23,14 @@ var errCallerLeft = errors.New("the caller gave up")
 // Errors are left in the commands.
 type link struct {
 	client   redis.UniversalClient
-	timeout  time.Duration
+	timeouts timeouts
 	breaker  *gobreaker.TwoStepCircuitBreaker[struct{}]
 	lastSeen atomic.Int64 // the uptime of the last answer
 	failures *atomic.Uint64
 }
 
 func newLink(client redis.UniversalClient, timeout time.Duration, logger *slog.Logger, failures *atomic.Uint64) *link {
-	l := &link{client: client, timeout: timeout, failures: failures}
+	l := &link{client: client, timeouts: timeouts{span: timeout}, failures: failures}
 	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 		Name:    "redis",
 		Timeout: redisPause,
@@ -70,7 +70,7 @@ func (l *link) send(ctx context.Context, cmds []redis.Cmder, run func(context.Co
 		}
 		return
 	}
-	limited, cancel := context.WithTimeout(ctx, l.timeout)
+	limited, cancel := l.timeouts.limit(ctx)
 	defer cancel()
 	if err = run(limited); !succeeded(err) {
 		l.failures.Add(1)
