@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,20 +10,59 @@ import (
 	"text/tabwriter"
 )
 
+// The names of the usual contenders.
+const (
+	baselineName  = "baseline"
+	cachesyncName = "cachesync"
+	redisSetName  = "Redis SET EX"
+	bareDumpName  = "bare dump"
+	bareScanName  = "bare ID scan"
+)
+
 // sample is the outcome of one run.
 type sample struct {
 	value   float64 // in the scenario's unit
 	peakRSS int64   // in bytes; 0 if there is no process to measure, or no way to
+	detail  string  // further figures, which no target concerns
 }
 
 // contender is one way to do a scenario's work. Its run resets what it needs and checks its result.
 type contender struct {
-	name string
-	run  func(context.Context) (sample, error)
+	name    string
+	run     func(context.Context) (sample, error)
+	targets []target
+}
+
+// target judges a contender's summary, beside those of all contenders by name.
+type target func(own sample, all map[string]sample) (text string, met bool)
+
+func atLeast(factor float64, rival string) target {
+	return func(own sample, all map[string]sample) (string, bool) {
+		ratio := own.value / all[rival].value
+		return fmt.Sprintf("%.2fx %s >= %g", ratio, rival, factor), ratio >= factor
+	}
+}
+
+func atMost(factor float64, rival string) target {
+	return func(own sample, all map[string]sample) (string, bool) {
+		ratio := own.value / all[rival].value
+		return fmt.Sprintf("%.2fx %s <= %g", ratio, rival, factor), ratio <= factor
+	}
+}
+
+func under(limit float64) target {
+	return func(own sample, _ map[string]sample) (string, bool) {
+		return fmt.Sprint("under ", limit), own.value < limit
+	}
+}
+
+// smallMemory counts the filters too, which makes it stricter than it need be.
+func smallMemory(own sample, _ map[string]sample) (string, bool) {
+	return "RSS <= 100 MB", own.peakRSS > 0 && own.peakRSS <= 100e6
 }
 
 // compare runs the contenders in an order that reverses each round, and prints each one's median,
-// its ratio to the first contender's, and its highest memory use.
+// its ratio to the first contender's, its highest memory use, and whether it met its targets.
 func (r *rig) compare(ctx context.Context, unit string, contenders ...contender) error {
 	samples := map[string][]sample{}
 	order := slices.Clone(contenders)
@@ -36,24 +76,42 @@ func (r *rig) compare(ctx context.Context, unit string, contenders ...contender)
 		}
 		slices.Reverse(order)
 	}
+	summaries := map[string]sample{}
+	for name, runs := range samples {
+		summaries[name] = summarize(runs)
+	}
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\t\t%s\tratio\tpeak RSS\truns\n", unit)
-	reference := median(samples[contenders[0].name])
+	fmt.Fprintf(table, "\t\t%s\tratio\tpeak RSS\truns\t\ttargets\n", unit)
 	for _, c := range contenders {
-		runs := samples[c.name]
-		fmt.Fprintf(table, "\t%s\t%s\t%.2fx\t%s\t%s\n", c.name, formatValue(median(runs)), median(runs)/reference, formatPeak(runs), formatRuns(runs))
+		s := summaries[c.name]
+		fmt.Fprintf(table, "\t%s\t%s\t%.2fx\t%s\t%s\t%s\t%s\n", c.name, formatValue(s.value), s.value/summaries[contenders[0].name].value,
+			formatBytes(s.peakRSS), formatRuns(samples[c.name]), s.detail, c.verdicts(summaries))
 	}
 	return table.Flush()
 }
 
-func median(samples []sample) float64 {
-	values := make([]float64, len(samples))
-	for i, s := range samples {
-		values[i] = s.value
+// summarize returns the median value, the middle run's detail and the highest memory use.
+func summarize(runs []sample) sample {
+	sorted := slices.SortedFunc(slices.Values(runs), func(a, b sample) int { return cmp.Compare(a.value, b.value) })
+	summary := sorted[len(sorted)/2]
+	summary.value = (summary.value + sorted[(len(sorted)-1)/2].value) / 2
+	for _, s := range runs {
+		summary.peakRSS = max(summary.peakRSS, s.peakRSS)
 	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	return summary
+}
+
+func (c contender) verdicts(summaries map[string]sample) string {
+	var verdicts []string
+	for _, judge := range c.targets {
+		if text, met := judge(summaries[c.name], summaries); met {
+			verdicts = append(verdicts, text+": met")
+		} else {
+			verdicts = append(verdicts, text+": MISSED")
+		}
+	}
+	return cmp.Or(strings.Join(verdicts, "; "), "-")
 }
 
 func formatValue(value float64) string {
@@ -71,23 +129,9 @@ func formatRuns(samples []sample) string {
 	return strings.Join(texts, " ")
 }
 
-func formatPeak(samples []sample) string {
-	var peak int64
-	for _, s := range samples {
-		peak = max(peak, s.peakRSS)
-	}
-	if peak == 0 {
+func formatBytes(bytes int64) string {
+	if bytes == 0 {
 		return "-"
 	}
-	return fmt.Sprintf("%d MB", peak/1e6)
-}
-
-// peakRSS reads a live process's high-water mark on Linux. The figure that wait reports would be
-// no use: it starts from the parent's memory at the time of the fork.
-func peakRSS(pid int) int64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes int64
-	_, _ = fmt.Sscan(line, &kibibytes)
-	return kibibytes << 10
+	return fmt.Sprintf("%d MB", bytes/1e6)
 }

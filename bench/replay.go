@@ -4,29 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"strconv"
 	"time"
 
 	"github.com/cachesync/cachesync/internal/testserver"
 )
 
-const replayTimeout = 20 * time.Minute
-
 // replay is one way to catch up on a backlog. Its contenders report changes per second, timed
 // from the start of the process until the marker's key is in Redis.
 type replay struct {
 	*rig
-	backlog *backlog
-	mode    string                      // the baseline's
-	caches  string                      // cachesync's
-	prepare func(context.Context) error // fills Redis before a run; may be nil
-	verify  func(context.Context) error // checks Redis after it
+	*backlog
+	mode     string
+	filtered bool // cachesync keeps a filter, and its time runs until that is complete too
 }
 
-func (p replay) contenders() []contender {
-	return []contender{{"baseline", p.runBaseline}, {"cachesync", p.runCachesync}}
+func (r *rig) replayOf(ctx context.Context, w workload, mode string) (replay, error) {
+	b, err := r.backlogOf(ctx, w)
+	if err == nil {
+		fmt.Printf("  %d changes\n", b.changes)
+	}
+	return replay{rig: r, backlog: b, mode: mode}, err
+}
+
+func (p replay) byBaseline() contender { return contender{name: baselineName, run: p.runBaseline} }
+
+func (p replay) byCachesync(targets ...target) contender {
+	return contender{cachesyncName, p.runCachesync, append(targets, smallMemory)}
 }
 
 func (p replay) runBaseline(ctx context.Context) (sample, error) {
@@ -34,20 +37,21 @@ func (p replay) runBaseline(ctx context.Context) (sample, error) {
 		return sample{}, err
 	}
 	started := time.Now()
-	process, err := p.startBaseline(p.backlog.firstFile, p.mode)
+	process, err := p.startBaseline(p.firstFile, p.mode)
 	if err != nil {
 		return sample{}, err
 	}
-	s, err := p.awaitMarker(ctx, process, started)
+	err = p.awaitKey(ctx, process, p.markerKey)
+	s := p.sampleOf(process, started)
 	process.Kill()
 	if err != nil {
 		return sample{}, err
 	}
-	return s, p.verify(ctx)
+	return s, p.check(ctx, baselineName)
 }
 
 func (p replay) runCachesync(ctx context.Context) (sample, error) {
-	if err := errors.Join(p.reset(ctx, p.backlog.checkpoints[p.caches]), p.configure(p.caches)); err != nil {
+	if err := errors.Join(p.reset(ctx, p.checkpoints[p.mode]), p.configure(p.configs[p.mode])); err != nil {
 		return sample{}, err
 	}
 	started := time.Now()
@@ -55,47 +59,46 @@ func (p replay) runCachesync(ctx context.Context) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	s, err := p.awaitMarker(ctx, daemon.Process, started)
+	err = p.awaitKey(ctx, daemon.Process, p.markerKey)
+	if err == nil && p.filtered {
+		err = p.awaitDaemon(ctx)
+	}
+	s := p.sampleOf(daemon.Process, started)
+	if err == nil && p.filtered {
+		err = p.checkFilter(ctx, p.cached[0])
+	}
 	daemon.Kill() // not Stop: work that it would still drain has not been timed
 	if err == nil {
-		err = p.verify(ctx)
+		err = p.check(ctx, cachesyncName)
 	}
-	if err != nil {
-		return sample{}, fmt.Errorf("%w; the daemon's log:\n%s", err, daemon.Log())
-	}
-	return s, nil
+	return s, withLog(err, daemon)
 }
 
+func (p replay) sampleOf(process *testserver.Process, started time.Time) sample {
+	return sample{value: float64(p.changes) / time.Since(started).Seconds(), peakRSS: peakRSS(process.PID())}
+}
+
+// reset gives every item a key if the mode is delete, so that there is something to free.
 func (p replay) reset(ctx context.Context, keys []savedKey) error {
-	if err := p.resetRedis(ctx, keys); err != nil || p.prepare == nil {
+	if err := p.redis.reset(ctx, keys); err != nil || p.mode != modeDelete {
 		return err
 	}
-	return p.prepare(ctx)
+	return p.cacheItems(ctx, p.rows)
 }
 
-func (p replay) awaitMarker(ctx context.Context, process *testserver.Process, started time.Time) (sample, error) {
-	ctx, cancel := context.WithTimeout(ctx, replayTimeout)
-	defer cancel()
-	for {
-		found, err := p.redis.Client.Exists(ctx, p.backlog.markerKey).Result()
-		if err != nil {
-			return sample{}, fmt.Errorf("waiting for %s: %w", p.backlog.markerKey, err)
-		}
-		if found > 0 {
-			return sample{value: float64(p.rows) / time.Since(started).Seconds(), peakRSS: peakRSS(process.PID())}, nil
-		}
-		select {
-		case <-process.Done():
-			return sample{}, fmt.Errorf("it ended with %s", process.Wait())
-		case <-time.After(5 * time.Millisecond):
-		}
+func (p replay) check(ctx context.Context, writer string) error {
+	if p.mode == modeDelete {
+		return p.checkCount(ctx, items.name+":*", 0)
 	}
-}
-
-// startBaseline streams from the top of a binlog file.
-func (r *rig) startBaseline(file, mode string) (*testserver.Process, error) {
-	const firstEventOffset = "4"
-	cmd := exec.Command(r.baseline, strconv.Itoa(r.mysql.Port), strconv.Itoa(r.redis.Port), file, firstEventOffset, mode)
-	cmd.Stderr = os.Stderr
-	return testserver.StartProcess(cmd)
+	if len(p.cached) == 1 {
+		return p.checkCached(ctx, p.cached[0], writer)
+	}
+	count := 0
+	for _, s := range p.cached {
+		if err := p.checkValues(ctx, s, writer); err != nil {
+			return err
+		}
+		count += s.count()
+	}
+	return p.checkCount(ctx, partPrefix+"*", count)
 }

@@ -4,30 +4,20 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"slices"
 
 	"github.com/cachesync/cachesync/internal/harness"
-	"github.com/cachesync/cachesync/internal/testserver"
 )
 
-const database = "bench"
-
-// loadFlags make MySQL quick to fill. Reading the binlog does not depend on them.
-var loadFlags = []string{
-	"--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--innodb-buffer-pool-size=1G",
-	"--loose-innodb-redo-log-capacity=1G", "--loose-innodb-log-file-size=512M",
-}
-
-// rig is what all scenarios share: the servers, the loaded table and both programs.
+// rig is what a scenario works with: both programs, and a pair of servers.
 type rig struct {
 	settings
-	mysql    *testserver.MySQL
-	redis    *testserver.Redis
 	app      *harness.App
-	baseline string   // the path of its binary
-	latest   *backlog // the one whose end the table is at
+	baseline string // the path of its binary
+	mysql    *source
+	redis    *store
 
-	closers []func()
+	mariaDB *source // started by the first scenario that needs it
+	cluster *store  // likewise
 }
 
 func newRig(ctx context.Context, s settings) (*rig, error) {
@@ -46,66 +36,67 @@ func (r *rig) start(ctx context.Context) (err error) {
 	if r.app, err = harness.NewApp(); err != nil {
 		return err
 	}
-	r.closers = append(r.closers, r.app.Close)
-	if r.mysql, err = testserver.StartMySQL(ctx, testserver.MySQLOptions{GTID: r.gtid, Args: loadFlags}); err != nil {
+	if r.mysql, err = startSource(ctx, r.settings, ""); err != nil {
 		return err
 	}
-	r.closers = append(r.closers, r.mysql.Close)
-	if r.redis, err = testserver.StartRedis(ctx, testserver.RedisOptions{}); err != nil {
+	if r.redis, err = startSingle(ctx); err != nil {
 		return err
 	}
-	r.closers = append(r.closers, r.redis.Close)
-
-	fmt.Printf("MySQL %s (GTIDs: %t), Redis %s, %d cores, %s/%s; %d rows; medians of %d runs\n",
-		r.mysql.Version, r.gtid, r.redis.Client.InfoMap(ctx, "server").Item("Server", "redis_version"),
+	fmt.Printf("MySQL %s (GTIDs: %t) in %s, Redis %s, %d cores, %s/%s; %d rows; medians of %d runs\n",
+		r.mysql.Version, r.gtid, r.mysql.Dir, r.redis.nodes[0].Client.InfoMap(ctx, "server").Item("Server", "redis_version"),
 		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, r.rows, r.runs)
-	return r.loadItems(ctx)
+	return nil
 }
 
 func (r *rig) close() {
-	for _, release := range slices.Backward(r.closers) {
-		release()
+	for _, s := range []*store{r.redis, r.cluster} {
+		if s != nil {
+			s.stop()
+		}
+	}
+	for _, s := range []*source{r.mysql, r.mariaDB} {
+		if s != nil {
+			s.Close()
+		}
+	}
+	if r.app != nil {
+		r.app.Close()
 	}
 }
 
-// exec runs statements in the benchmark's database.
-func (r *rig) exec(ctx context.Context, format string, args ...any) error {
-	_, err := r.mysql.Root.ExecContext(ctx, "USE "+database+"; "+fmt.Sprintf(format, args...))
-	return err
+func onMariaDB(run func(context.Context, *rig) error) func(context.Context, *rig) error {
+	return func(ctx context.Context, r *rig) (err error) {
+		if r.mariaDB == nil {
+			if r.mariaDB, err = startSource(ctx, r.settings, "mariadb"); err != nil {
+				return err
+			}
+		}
+		variant := *r
+		variant.mysql = r.mariaDB
+		return run(ctx, &variant)
+	}
 }
 
-// configure writes cachesync's config: the given items of the caches list, and the marker's cache.
-func (r *rig) configure(caches string) error {
+func onCluster(run func(context.Context, *rig) error) func(context.Context, *rig) error {
+	return func(ctx context.Context, r *rig) (err error) {
+		if r.cluster == nil {
+			if r.cluster, err = startCluster(ctx); err != nil {
+				return err
+			}
+		}
+		variant := *r
+		variant.redis = r.cluster
+		return run(ctx, &variant)
+	}
+}
+
+// configure writes cachesync's config: the marker's cache, and then text, which holds more items
+// of the caches list and may go on with other top-level settings.
+func (r *rig) configure(text string) error {
 	return r.app.WriteConfig(fmt.Sprintf(`
 		mysql: {dsn: %q}
-		redis: {url: %q}
+		redis: {url: %q, mode: %s}
 		caches:
 		- {name: marker, table: marker, key: "marker:{id}", on_change: write, columns: [id]}
-		%s`, r.mysql.DSN(database), r.redis.URL(), caches))
-}
-
-// eachRow calls fn with the text of each row that a query returns.
-func (r *rig) eachRow(ctx context.Context, query string, fn func(row []string) error) error {
-	rows, err := r.mysql.Root.QueryContext(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return err
-	}
-	for rows.Next() {
-		row, targets := make([]string, len(columns)), make([]any, len(columns))
-		for i := range row {
-			targets[i] = &row[i]
-		}
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
-		if err := fn(row); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
+		%s`, r.mysql.DSN(database), r.redis.url, r.redis.mode, text))
 }
