@@ -46,14 +46,16 @@ func (m *Monitor) Run(ctx context.Context) {
 func (m *Monitor) keepSampling(ctx context.Context) {
 	sampler := newSampler(m.daemon.Redis, len(m.daemon.Caches))
 	defer sampler.disconnect()
-	repeat(ctx, func() {
+	sample := func() {
 		if m.daemon.Status().Role == engine.Standby { // the leader would take our reads for an application's
 			sampler.disconnect()
 			m.reading.Store(&reading{})
 			return
 		}
 		m.reading.Store(sampler.read(ctx, m.daemon.BoundCaches()))
-	})
+	}
+	sample()
+	repeat(ctx, sample)
 }
 
 func (m *Monitor) keepHistory(ctx context.Context) {

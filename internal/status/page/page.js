@@ -105,8 +105,8 @@ function redisTable(redis) {
 
 function sweepTable({ sweeps, time }) {
   if (sweeps.length === 0) return muted("None yet. A sweep rechecks a cache after a change that the binlog cannot spell out, such as TRUNCATE.");
-  return table(["When", "Cache", "Cause", "Keys", "Mended", "Took"], sweeps.map((sweep) => [
-    `${duration(Math.max(1, Math.round(secondsBetween(sweep.began, time))))} ago`,
+  return table(["Finished", "Cache", "Cause", "Keys", "Mended", "Took"], sweeps.map((sweep) => [
+    `${duration(Math.max(1, Math.round(secondsBetween(sweep.began, time) - sweep.seconds)))} ago`,
     sweep.cache, sweep.cause, count(sweep.keys), count(sweep.mended), duration(sweep.seconds),
   ]));
 }
