@@ -39,8 +39,8 @@ function charts({ history: points = [], lag_seconds: lag, redis }) {
   const hitRateKnown = redis?.hit_rate !== undefined;
   return [
     lineChart({
-      title: "Lag", value: duration(lag), note: "at most, behind MySQL",
-      points, fields: ["lag_seconds"], top: roundUp(Math.max(1, ...values("lag_seconds"))), limit: limits.lagSeconds,
+      title: "Lag", value: duration(lag), note: "at most; up to 1 s is normal",
+      points, fields: ["lag_seconds"], top: roundUp(Math.max(limits.lagSeconds + 1, ...values("lag_seconds"))), limit: limits.lagSeconds,
       format: (seconds) => (seconds ? duration(seconds) : "0"),
     }),
     lineChart({
