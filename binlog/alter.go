@@ -12,8 +12,8 @@ type tableAlteration struct {
 	tables []schema.TableName // the altered table, then any other that takes part
 	// garbled says that the name of such another table was unreadable.
 	garbled bool
-	// addsCascade says that a new foreign key can change the table's rows.
-	addsCascade bool
+	// rewires says that the table gains a cascading foreign key, or another name.
+	rewires bool
 }
 
 func (p *sqlParser) alter() ([]Effect, bool) {
@@ -42,8 +42,8 @@ func (p *sqlParser) alter() ([]Effect, bool) {
 		}
 	}
 	const cause = "ALTER TABLE"
-	if a.addsCascade { // The key may have acted, and be gone again, before the reader can look at it.
-		return append(p.effect(Redefined, cause, a.tables...), p.effect(Written, cause, a.tables...)...), !a.garbled
+	if a.rewires {
+		return p.rewired(cause, a.tables), !a.garbled
 	}
 	return p.effect(kind, cause, a.tables...), !a.garbled
 }
@@ -147,7 +147,7 @@ func (a *tableAlteration) added() EffectKind {
 	}
 	if a.accept("FOREIGN") {
 		a.skipTo("CASCADE", "SET", ",")
-		a.addsCascade = a.addsCascade || a.token.is("CASCADE", "SET")
+		a.rewires = a.rewires || a.token.is("CASCADE", "SET")
 		return Reindexed
 	}
 	if a.accept("INDEX", "KEY", "UNIQUE", "FULLTEXT", "SPATIAL", "CHECK") || a.acceptPhrase("VECTOR", "INDEX") {
@@ -184,6 +184,7 @@ func (a *tableAlteration) renamed() EffectKind {
 	if !a.accept("COLUMN") {
 		a.accept("TO", "AS", "=")
 		a.otherTable()
+		a.rewires = true
 	}
 	return Redefined
 }

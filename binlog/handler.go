@@ -36,7 +36,7 @@ const (
 	Written
 	// Emptied means that rows only vanished.
 	Emptied
-	// Reindexed means that only keys, constraints or options changed.
+	// Reindexed means that only keys, constraints or options changed, or that an empty table is new.
 	Reindexed
 )
 

@@ -113,7 +113,8 @@ func (p *sqlParser) change() (effects []Effect, understood bool) {
 		return p.listed(Emptied, "TRUNCATE TABLE", ",")
 	case p.acceptPhrase("RENAME", "TABLE"), p.acceptPhrase("RENAME", "TABLES"):
 		p.acceptPhrase("IF", "EXISTS")
-		return p.listed(Redefined, "RENAME TABLE", ",", "TO")
+		tables, ok := p.tableList(",", "TO")
+		return p.rewired("RENAME TABLE", tables), ok
 	case p.accept("REPAIR"):
 		p.accept("NO_WRITE_TO_BINLOG", "LOCAL")
 		if !p.accept("TABLE", "TABLES") {
@@ -134,6 +135,12 @@ func (p *sqlParser) change() (effects []Effect, understood bool) {
 func (p *sqlParser) listed(kind EffectKind, cause string, separators ...string) ([]Effect, bool) {
 	tables, ok := p.tableList(separators...)
 	return p.effect(kind, cause, tables...), ok
+}
+
+// rewired is the effect of a statement that opens a new path for cascades. The path may be used and
+// closed again before the reader can look at it, so the tables also count as written.
+func (p *sqlParser) rewired(cause string, tables []schema.TableName) []Effect {
+	return append(p.effect(Redefined, cause, tables...), p.effect(Written, cause, tables...)...)
 }
 
 // acceptRowless consumes the word after CREATE, ALTER or DROP if the object
@@ -157,7 +164,7 @@ func (p *sqlParser) create() ([]Effect, bool) {
 		}
 		return nil, true
 	case p.accept("TABLE"):
-		return p.createTable()
+		return p.createTable(replaces)
 	}
 	p.skipAny("ONLINE", "OFFLINE", "UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR")
 	if !p.accept("INDEX") || !p.skipPast("ON") {
@@ -166,19 +173,19 @@ func (p *sqlParser) create() ([]Effect, bool) {
 	return p.listed(Reindexed, "CREATE INDEX")
 }
 
-func (p *sqlParser) createTable() ([]Effect, bool) {
+func (p *sqlParser) createTable(replaces bool) ([]Effect, bool) {
 	const cause = "CREATE TABLE"
-	mayExist := p.acceptPhrase("IF", "NOT", "EXISTS")
+	p.acceptPhrase("IF", "NOT", "EXISTS")
 	table, ok := p.tableName()
 	switch {
 	case !ok:
 		return nil, false
 	case p.fillsNewTable(): // in statement format, where the SELECT can call functions that write
 		return append(p.effect(Redefined, cause, table), p.anyOpenedSchema()...), true
-	case mayExist:
-		return p.effect(Reindexed, cause, table), true
-	default:
+	case replaces:
 		return p.effect(Redefined, cause, table), true
+	default: // No row has changed, so a new shard costs the others nothing.
+		return p.effect(Reindexed, cause, table), true
 	}
 }
 

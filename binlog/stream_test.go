@@ -174,7 +174,7 @@ func testStatements(r rig) {
 		CREATE FUNCTION other.f() RETURNS INT DETERMINISTIC BEGIN DELETE FROM d.w; RETURN 1; END`, "")
 	defer r.exec("DROP VIEW other.v; DROP TRIGGER other.g; DROP FUNCTION other.f; DELETE FROM other.u")
 	r.expectAfter(&at, `USE d; SET sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES'; CREATE TABLE "w\" LIKE w;
-		ALTER TABLE "w\" COMMENT '\' /*!99999 , DROP v */; DROP TABLE "w\"`, `[redefined d.w\] [reindexed d.w\] [redefined d.w\]`)
+		ALTER TABLE "w\" COMMENT '\' /*!99999 , DROP v */; DROP TABLE "w\"`, `[reindexed d.w\] [reindexed d.w\] [redefined d.w\]`)
 
 	const asStatement = "USE other; SET binlog_format = STATEMENT;"
 	for _, statement := range []string{"INSERT INTO u VALUES (1, RAND())", "UPDATE v SET v = 'x'", "SELECT f()"} {
@@ -191,5 +191,5 @@ func testStatements(r rig) {
 	r.expectAfter(&at, "SET GLOBAL local_infile = ON", "")
 	r.expectAfter(&at, asStatement+"LOAD DATA LOCAL INFILE 'Reader::rows' INTO TABLE d.u", want)
 	r.expectAfter(&at, "CREATE TABLE mysql.beat (id INT);"+asStatement+"INSERT INTO mysql.beat VALUES (1); DROP TABLE mysql.beat",
-		"[redefined mysql.beat] [redefined mysql.beat]")
+		"[reindexed mysql.beat] [redefined mysql.beat]")
 }

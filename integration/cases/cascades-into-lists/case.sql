@@ -14,4 +14,4 @@ DELETE FROM maker WHERE id = 1;
 DELETE FROM maker WHERE id = 2;
 -- @check kept
 UPDATE shelf SET id = 7 WHERE id = 2;
--- @check kept
+-- @check

@@ -10,3 +10,18 @@ DELETE FROM p WHERE id = 1;
 ALTER TABLE t DROP FOREIGN KEY fk;
 -- @start
 -- @check
+-- The parent goes by another name for a while.
+ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE;
+-- @check same
+-- @stop
+RENAME TABLE p TO away;
+DELETE FROM away WHERE id = 2;
+RENAME TABLE away TO p;
+-- @start
+-- @check
+-- @pause
+ALTER TABLE p RENAME TO away;
+DELETE FROM away WHERE id = 3;
+ALTER TABLE away RENAME TO p;
+-- @resume
+-- @check

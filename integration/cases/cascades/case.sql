@@ -23,9 +23,11 @@ DELETE FROM label WHERE name = 'b';
 UPDATE shop SET id = 9 WHERE id = 3;
 UPDATE shop SET id = 70000 WHERE id = 4;
 -- @check
--- REPLACE deletes the parent before it inserts it again.
+-- Before 9.6, REPLACE deletes the parent and then inserts it again.
+-- @on 5.7 8.0 8.4 mariadb
 REPLACE INTO shop VALUES (5, 2);
 -- @check
+-- @on all
 -- @stop
 DELETE FROM region;
 -- @start

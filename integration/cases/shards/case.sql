@@ -19,7 +19,7 @@ CREATE TABLE $db_b.orders_2 LIKE $db_a.orders_0;
 INSERT INTO $db_b.orders_2 VALUES (6, 'new shard'), (60000, 'new shard');
 CREATE OR REPLACE VIEW t AS SELECT id, v FROM $db_a.orders_0 UNION ALL SELECT id, v FROM $db_a.orders_1
   UNION ALL SELECT id, v FROM $db_b.orders_2;
--- @check complete=wri
+-- @check unswept kept complete=wri
 TRUNCATE $db_a.orders_1;
 -- @check swept kept
 -- @stop
