@@ -116,7 +116,7 @@ func (f *BF) marks() []any {
 func (f *BF) Writes() []Write {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	writes := append(f.steps, f.inserts(f.keys.Key, f.added, f.staged || f.state.Build == 0)...)
+	writes := slices.Concat(f.steps, f.inserts(f.keys.Key, f.added, f.staged || f.state.Build == 0))
 	if f.staged {
 		writes = append(writes, f.inserts(f.keys.staging(), append(f.scanned, f.added...), false)...)
 	}

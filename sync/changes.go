@@ -59,7 +59,8 @@ func (f *follower) changeKeys(t *target, change *binlog.Change) (unsaid cache.Sc
 	if oldState == schema.KeyUnknown || newState == schema.KeyUnknown {
 		unsaid = cache.Anything
 	}
-	if newState == schema.KeyUnknown && rekeyed {
+	moved := t.scanOrder != nil && change.Touches(t.scanOrder)
+	if newState == schema.KeyUnknown && (rekeyed || moved) {
 		unsaid |= cache.NewKeys
 	}
 
@@ -73,7 +74,7 @@ func (f *follower) changeKeys(t *target, change *binlog.Change) (unsaid cache.Sc
 	if !rendered(newState) {
 		return unsaid
 	}
-	appeared, deleted, known := rekeyed, false, true
+	appeared, deleted, known := rekeyed || moved, false, true
 	if t.softDelete != nil {
 		appeared = appeared || change.Touches(t.softDelete)
 		deleted, known = t.mapping.Deleted(change.After)

@@ -234,7 +234,7 @@ func (e *Engine) awaitLease(ctx context.Context, held *lease.Lease, self lease.H
 // standBehind checks that a live leader has the same job. A dead one's lease just runs out.
 func (e *Engine) standBehind(rival lease.Rival, self lease.Holder) error {
 	e.accepted = true
-	e.setRole(Standby, nil)
+	_ = e.setRole(Standby, nil) // nothing is logged about the problem before
 	e.history = e.history || !rival.Command && sameSource(rival.Source, self.Source)
 	var conflict error
 	if rival.Alive && !rival.Command {

@@ -55,9 +55,11 @@ type target struct {
 	// relevant are the columns of which an update must touch one; nil means any.
 	relevant   []int
 	softDelete []int
-	sequence   int    // the auto-increment column that is the key, or -1
-	highestID  uint64 // in the event at hand
-	inserted   uint64
+	// scanOrder is the primary key of a filtered table. A row whose one changes may pass a filter build's scan unseen.
+	scanOrder []int
+	sequence  int    // the auto-increment column that is the key, or -1
+	highestID uint64 // in the event at hand
+	inserted  uint64
 }
 
 func newFollower(s *session, r *replay) *follower {
@@ -143,7 +145,10 @@ func newTarget(c *cacheState, bound *cache.Bound, table *schema.Table) *target {
 		t.softDelete = []int{column}
 	}
 	if c.filter != nil {
-		t.sequence = t.mapping.SequenceColumn()
+		t.sequence, t.scanOrder = t.mapping.SequenceColumn(), cache.ScanOrder(t.mapping)
+		if t.relevant != nil {
+			t.relevant = append(t.relevant, t.scanOrder...)
+		}
 	}
 	return t
 }

@@ -159,17 +159,15 @@ func (r *repairer) decide(s suspect) {
 	}
 	writes := b.Renders() && (pinned || b.OnChange != cache.Delete)
 	same := exists && b.Renders() && s.entry.Equals(b.Spec.Format, row.Value)
+	wanted := exists && writes && (pinned || s.Restore && b.OnChange == cache.Write)
 
 	switch {
 	case r.blind(s.Scope):
 		r.distrust(s)
-	case s.entry.Kind == cache.Missing && !(exists && (pinned || s.Restore && b.OnChange == cache.Write)):
-	case exists && writes && (s.entry.Kind == cache.Missing || pinned && s.entry.ExpiresBefore(pin.end())):
-		ttl := r.c.spread.Next(b.Lifetime)
-		if pinned {
-			ttl = r.c.ttlOf(pin)
-		}
-		r.write(writer.Store, s.Key, row.Value, ttl)
+	case wanted && pinned && (s.entry.Kind == cache.Missing || s.entry.ExpiresBefore(pin.end())):
+		r.write(writer.Store, s.Key, row.Value, r.c.ttlOf(pin))
+	case wanted && s.entry.Kind == cache.Missing:
+		r.write(writer.Store, s.Key, row.Value, r.c.spread.Next(b.Lifetime))
 	case same, s.entry.Kind == cache.Missing:
 	case exists && writes:
 		r.write(writer.Refresh, s.Key, row.Value, 0)

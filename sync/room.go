@@ -33,7 +33,9 @@ func (s *session) checkRoom(ctx context.Context, bytes int, evictingIsFine bool)
 		memory := master.Info(ctx, "memory").Val() // where INFO is refused, there is nothing to go by
 		used, limit := infoNumber(memory, "used_memory"), infoNumber(memory, "maxmemory")
 		over := limit > 0 && float64(used+roomFactor*bytes/len(s.writer.Masters())) > fullAt*float64(limit)
-		over = over && !(evictingIsFine && infoNumber(master.Info(ctx, "stats").Val(), "evicted_keys") > 0)
+		if over && evictingIsFine {
+			over = infoNumber(master.Info(ctx, "stats").Val(), "evicted_keys") == 0
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		if limited = limited || limit > 0; over {

@@ -82,7 +82,8 @@ func (k *filterKeeper) sawInserts(mapping *schema.Mapping, highestID, count uint
 	r.inserted += count
 	// An application that picks sparse IDs itself would fill the filter with reserves: one jump a poll.
 	jump := highestID >= r.to
-	if highestID >= r.from && highestID < math.MaxUint64-r.step && !(jump && (r.jumped || r.step > maxSharedStep)) {
+	mayJump := !r.jumped && r.step <= maxSharedStep
+	if highestID >= r.from && highestID < math.MaxUint64-r.step && (!jump || mayJump) {
 		r.jumped = r.jumped || jump
 		q.extend(r, mapping, highestID+1)
 	}

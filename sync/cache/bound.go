@@ -145,7 +145,8 @@ func (b *Bound) Lookup(ctx context.Context, db *sql.DB, keys []string, rekeys *R
 				found.Digest += rekeys.digest(mapping.Table, row) // a sum, as rows come in any order
 			}
 			if renders {
-				start, ok := len(values), false
+				start := len(values)
+				var ok bool
 				if values, ok = mapping.AppendValue(values, row); !ok {
 					return errors.New("SELECT gave a value that cannot be rendered")
 				}
@@ -175,6 +176,14 @@ func (b *Bound) Exists(ctx context.Context, db *sql.DB, keys []string) (map[stri
 		}
 	}
 	return existing, nil
+}
+
+// ScanOrder returns the columns by which ScanKeys may page through a table, unless they are the key's own.
+func ScanOrder(mapping *schema.Mapping) []int {
+	if keys := mapping.Table.UniqueKeys; len(keys) > 0 && !slices.Equal(keys[0], mapping.KeyColumns) {
+		return keys[0]
+	}
+	return nil
 }
 
 // ScanKeys calls fn with the key of every row. The key is valid during the call.

@@ -1,6 +1,10 @@
 package cache
 
-import "github.com/cachesync/cachesync/schema"
+import (
+	"slices"
+
+	"github.com/cachesync/cachesync/schema"
+)
 
 // Cascade is how changes to a parent table reach one cache through foreign keys, at any depth.
 type Cascade struct {
@@ -63,7 +67,7 @@ func (s *Survey) directScopes(bound *Bound) map[cause]Scope {
 		for column := range mapping.Table.Columns {
 			scopes[cause{name, column}] = Cascaded
 		}
-		for _, column := range mapping.KeyColumns {
+		for _, column := range slices.Concat(mapping.KeyColumns, ScanOrder(mapping)) {
 			scopes[cause{name, column}] |= NewKeys
 		}
 		if column := mapping.Table.ColumnIndex(bound.Spec.SoftDelete); column >= 0 {

@@ -46,18 +46,18 @@ func (r *recent) locate(hash uint64) (*bucket, uint16) {
 
 // add notes a change at tick, which is not later than now.
 func (r *recent) add(hash uint64, tick, now uint32) {
-	b, print := r.locate(hash)
+	b, fingerprint := r.locate(hash)
 	oldest, oldestAge := 0, uint16(0)
 	for i, held := range b.prints {
 		age := uint16(now) - b.ticks[i]
 		switch {
-		case held == print:
+		case held == fingerprint:
 			if age > uint16(now-tick) {
 				b.ticks[i] = uint16(tick)
 			}
 			return
 		case held == 0: // slots fill from the left, so the key is not further on
-			b.prints[i], b.ticks[i] = print, uint16(tick)
+			b.prints[i], b.ticks[i] = fingerprint, uint16(tick)
 			return
 		case age >= oldestAge:
 			oldest, oldestAge = i, age
@@ -66,16 +66,16 @@ func (r *recent) add(hash uint64, tick, now uint32) {
 	if oldestAge <= r.span {
 		b.dropped = max(b.dropped, now-uint32(oldestAge))
 	}
-	b.prints[oldest], b.ticks[oldest] = print, uint16(tick)
+	b.prints[oldest], b.ticks[oldest] = fingerprint, uint16(tick)
 }
 
 // find returns a time no earlier than the key's last change, if that may be within the span.
 // matched says that the key's own fingerprint was found.
 func (r *recent) find(hash uint64, now uint32) (changed time.Time, matched bool) {
-	b, print := r.locate(hash)
+	b, fingerprint := r.locate(hash)
 	tick := b.dropped
 	for i, held := range b.prints {
-		if age := uint16(now) - b.ticks[i]; held == print && age <= r.span {
+		if age := uint16(now) - b.ticks[i]; held == fingerprint && age <= r.span {
 			tick, matched = max(tick, now-uint32(age)), true
 		}
 	}

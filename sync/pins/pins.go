@@ -41,28 +41,32 @@ func Key(name string) string { return cache.OwnPrefix + name + ":pinned" }
 // Load reads the whole set.
 func Load(ctx context.Context, client redis.Cmdable, name string) (map[string]Pin, error) {
 	pinned := map[string]Pin{}
-	fields := client.HScan(ctx, Key(name), 0, "", keysPerCall).Iterator()
-	for fields.Next(ctx) {
-		key := fields.Val()
-		fields.Next(ctx)
-		if key == versionField {
-			if fields.Val() != formatVersion {
+	for cursor := uint64(0); ; {
+		fields, next, err := client.HScan(ctx, Key(name), cursor, "", keysPerCall).Result()
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", Key(name), err)
+		}
+		for field := range slices.Chunk(fields, 2) {
+			if key, value := field[0], field[1]; key != versionField {
+				pinned[key] = parsePin(value)
+			} else if value != formatVersion {
 				return nil, ErrNewerFormat
 			}
-			continue
 		}
-		pin, ttl, jitter, until := Pin{}, time.Hour.Milliseconds(), int64(0), int64(0)
-		_, _ = fmt.Sscan(fields.Val(), &pin.Cache, &ttl, &jitter, &until) // a damaged entry is still released
-		pin.Lifetime = cache.Lifetime{TTL: time.Duration(ttl) * time.Millisecond, Jitter: time.Duration(jitter) * time.Millisecond}
-		if until > 0 {
-			pin.Until = time.UnixMilli(until)
+		if cursor = next; cursor == 0 {
+			return pinned, nil
 		}
-		pinned[key] = pin
 	}
-	if err := fields.Err(); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", Key(name), err)
+}
+
+func parsePin(text string) Pin {
+	pin, ttl, jitter, until := Pin{}, time.Hour.Milliseconds(), int64(0), int64(0)
+	_, _ = fmt.Sscan(text, &pin.Cache, &ttl, &jitter, &until) // a damaged entry is still released
+	pin.Lifetime = cache.Lifetime{TTL: time.Duration(ttl) * time.Millisecond, Jitter: time.Duration(jitter) * time.Millisecond}
+	if until > 0 {
+		pin.Until = time.UnixMilli(until)
 	}
-	return pinned, nil
+	return pin
 }
 
 // Store changes the set of one name. Its callers take turns.
