@@ -25,6 +25,7 @@ type savedState struct {
 	last       checkpoint.Checkpoint
 	at         time.Time
 	vanishedAt time.Time
+	refilledAt time.Time
 	topology   *redisconn.Topology
 	others     map[string]checkpoint.Cache // caches that a stand-in passes on
 }
@@ -95,11 +96,12 @@ func (s *session) store(ctx context.Context, next checkpoint.Checkpoint) error {
 		return err
 	}
 	if vanished {
-		// Without notices this is the only sign of a flush; but under eviction it may be a frequent one.
-		if s.tracker == nil && time.Since(s.saved.vanishedAt) > 10*heartbeat {
-			s.refill()
-		}
 		s.saved.vanishedAt = time.Now()
+	}
+	// Without notices that is the only sign of a flush; but under eviction it may be a frequent one.
+	if s.tracker == nil && s.saved.vanishedAt.After(s.saved.refilledAt) && time.Since(s.saved.refilledAt) > 5*heartbeat {
+		s.saved.refilledAt = time.Now()
+		s.refill()
 	}
 	s.saved.last, s.saved.at = next, time.Now()
 	return nil

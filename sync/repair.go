@@ -172,7 +172,7 @@ func (r *repairer) decide(s suspect) {
 	case exists && writes:
 		r.write(writer.Refresh, s.Key, row.Value, 0)
 	case s.entry.Kind == cache.NullMarker && !exists && b.KnowsAllKeys():
-	case !exists && !b.Claims(s.Key, s.entry):
+	case !exists && !b.Claims(s.Key, s.entry) && !r.c.guard.Named(s.Key, time.Now()):
 		r.c.unclaimed.Add(1)
 	case !exists && writes, s.entry.Kind == cache.NullMarker:
 		r.delete(s.Key)

@@ -134,7 +134,10 @@ func (g *Guard) unsaidSince(since, now time.Time) (scopes cache.Scope, latest ti
 
 // ChangedAt returns a time no earlier than the key's last change, or zero if that is not in the window.
 func (g *Guard) ChangedAt(key string, now time.Time) time.Time {
-	changed, _ := g.find(key, now)
+	changed, _ := g.recent.find(maphash.String(g.recent.seed, key), g.recent.tickOf(now))
+	if now.Sub(changed) > g.window+noticeSlack {
+		return time.Time{}
+	}
 	return changed
 }
 
@@ -144,29 +147,24 @@ func (g *Guard) UnsaidAt(now time.Time) time.Time {
 	return at
 }
 
-// find also says whether the key is surely one that the stream named, where that matters.
-func (g *Guard) find(key string, now time.Time) (changed time.Time, ours bool) {
+// Named reports, for a cautious guard, whether the stream surely named this very key lately, which makes it the cache's own.
+func (g *Guard) Named(key string, now time.Time) bool {
 	hash, tick := maphash.String(g.recent.seed, key), g.recent.tickOf(now)
-	changed, matched := g.recent.find(hash, tick)
-	if now.Sub(changed) > g.window+noticeSlack {
-		return time.Time{}, false
-	}
-	if g.cautious && matched {
-		_, matched = g.recent.find(secondHash(hash), tick)
-	}
-	return changed, matched || !g.cautious
+	_, first := g.recent.find(hash, tick)
+	_, second := g.recent.find(secondHash(hash), tick)
+	return first && second
 }
 
 // Noticed takes a notice that somebody else wrote, deleted or lost a key of the cache's prefix.
 // fits is asked only of a suspect.
 func (g *Guard) Noticed(key string, opaque bool, fits func(string) bool, now time.Time) {
-	changed, ours := g.find(key, now)
+	changed := g.ChangedAt(key, now)
 	scope, _ := g.unsaidSince(changed, now)
 	if changed.IsZero() && scope == 0 || !fits(key) {
 		return
 	}
 	if !changed.IsZero() {
-		if opaque && ours {
+		if opaque && (!g.cautious || g.Named(key, now)) {
 			g.noticeFill(key, changed, now)
 		} else {
 			scope |= cache.Anything
