@@ -57,6 +57,11 @@ func (r *rig) withDaemon(ctx context.Context, caches string, fill func(context.C
 	defer daemon.Kill()
 	s, err := measure(daemon)
 	s.peakRSS = peakRSS(daemon.PID())
+	select {
+	case <-daemon.Done():
+		err = fmt.Errorf("the daemon ended with %s", daemon.Wait())
+	default:
+	}
 	return s, withLog(err, daemon)
 }
 
