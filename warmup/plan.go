@@ -14,11 +14,12 @@ import (
 // MaxLearned is the largest Limit with Learn, whose ranking is kept in memory and in one Redis key.
 const MaxLearned = 100_000
 
-// Plan says which rows are hot. OrderBy and Where are SQL from the config.
+// Plan says which rows are hot. OrderBy, Where and Query are SQL from the config.
 type Plan struct {
 	OrderBy  string
 	Where    string
-	Learn    bool // rank cached keys by Redis's counts instead; see package learn
+	Query    string // returns the key columns, hottest first, in place of OrderBy and Where
+	Learn    bool   // rank cached keys by Redis's counts instead; see package learn
 	Limit    int
 	Pin      bool
 	Interval time.Duration // between rankings of a pinned set
@@ -27,6 +28,9 @@ type Plan struct {
 
 // Check has the server parse the plan's SQL without reading a row.
 func (p Plan) Check(ctx context.Context, db *sql.DB, tables []*schema.Mapping) error {
+	if p.Query != "" && len(tables) > 0 {
+		return p.checkQuery(ctx, db, tables[0])
+	}
 	p.Limit = 0
 	return p.selectKeys(ctx, db, tables, func([]byte) error { return nil })
 }
@@ -39,6 +43,9 @@ func (p Plan) Rank(ctx context.Context, db *sql.DB, tables []*schema.Mapping) (*
 func (p Plan) selectKeys(ctx context.Context, db *sql.DB, tables []*schema.Mapping, fn func(key []byte) error) error {
 	if len(tables) == 0 {
 		return nil
+	}
+	if p.Query != "" {
+		return p.queryKeys(ctx, db, tables[0], fn)
 	}
 	from := p.topOf(tables[0])
 	if len(tables) > 1 {

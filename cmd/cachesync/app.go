@@ -20,6 +20,7 @@ import (
 // app is what the commands share. The with methods fill it in as far as a command needs.
 type app struct {
 	configPath string
+	json       bool
 	config     *config.Config
 	redis      *redisconn.Server
 	mysql      *mysqlconn.Server
@@ -30,8 +31,10 @@ type action = func(cmd *cobra.Command, args []string) error
 
 func (a *app) withConfig(next action) action {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		if a.config, err = config.Load(a.configPath); err != nil {
-			return err
+		if a.config == nil {
+			if a.config, err = config.Load(a.configPath); err != nil {
+				return err
+			}
 		}
 		return next(cmd, args)
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/control"
 )
@@ -20,9 +21,10 @@ const maxLineBytes = 64 << 10
 func (a *app) bloomCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "bloom", Short: "Test or rebuild a cache's Bloom filter", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: "  cachesync bloom test product product:42\n  cachesync bloom rebuild product",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(&cobra.Command{
+	cmd.AddCommand(a.withJSONFlag(&cobra.Command{
 		Use:   "test CACHE [KEY...]",
 		Short: "Say whether keys may have a row",
 		Long: "Prints `maybe KEY` or `absent KEY` for each cache key, given as arguments or one a line on standard input.\n" +
@@ -30,13 +32,17 @@ func (a *app) bloomCommand() *cobra.Command {
 		Example: "  cachesync bloom test product product:42 product:999999999",
 		Args:    cobra.MinimumNArgs(1),
 		RunE:    a.withRedis(a.bloomTest),
-	}, &cobra.Command{
+
+		ValidArgsFunction: a.completeOneCache,
+	}), &cobra.Command{
 		Use:     "rebuild CACHE",
 		Short:   "Build the filter again from its table",
 		Long:    "Builds the filter again, through the daemon if one runs. Every key passes meanwhile.",
 		Example: "  cachesync bloom rebuild product",
 		Args:    cobra.ExactArgs(1),
 		RunE:    a.withServers(a.bloomRebuild),
+
+		ValidArgsFunction: a.completeOneCache,
 	})
 	return cmd
 }
@@ -54,7 +60,7 @@ func (a *app) bloomTest(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	reader, out, warned := c.FilterReader(a.config.Name), bufio.NewWriter(cmd.OutOrStdout()), false
+	reader, out, warned := c.FilterReader(a.config.Name), &answerWriter{Writer: bufio.NewWriter(cmd.OutOrStdout()), json: a.json}, false
 	test := func(keys []string) error {
 		absent, err := reader.Absent(cmd.Context(), a.redis.Client, keys)
 		if err != nil {
@@ -65,18 +71,49 @@ func (a *app) bloomTest(cmd *cobra.Command, args []string) error {
 				warned = true
 				cmd.PrintErrf("cachesync: %q is no key of this cache; give whole keys, of the form %s\n", key, c.Spec.Key)
 			}
-			answer := "maybe"
-			if absent[i] {
-				answer = "absent"
-			}
-			_, _ = fmt.Fprintln(out, answer, key) // Flush reports a failure
+			out.add(key, filterAnswers[absent[i]])
 		}
 		return out.Flush()
 	}
 	if len(args) > 1 {
-		return test(args[1:])
+		err = test(args[1:])
+	} else {
+		err = eachBatchOfLines(cmd.InOrStdin(), test)
 	}
-	return eachBatchOfLines(cmd.InOrStdin(), test)
+	if err != nil {
+		return err
+	}
+	return out.finish()
+}
+
+// filterAnswers spells whether a key is absent.
+var filterAnswers = map[bool]string{false: "maybe", true: "absent"}
+
+// answerWriter prints answers as they come, as lines or as one JSON array. Flush reports a failure to write.
+type answerWriter struct {
+	*bufio.Writer
+	json, begun bool
+}
+
+func (w *answerWriter) add(key, answer string) {
+	if !w.json {
+		_, _ = fmt.Fprintln(w, answer, key)
+		return
+	}
+	separator := ","
+	if !w.begun {
+		separator, w.begun = "[", true
+	}
+	_, _ = fmt.Fprintf(w, "%s\n  {\"key\": %s, \"answer\": %q}", separator, schema.AppendJSONString(nil, []byte(key)), answer)
+}
+
+func (w *answerWriter) finish() error {
+	if w.begun {
+		_, _ = w.WriteString("\n]\n")
+	} else if w.json {
+		_, _ = w.WriteString("[]\n")
+	}
+	return w.Flush()
 }
 
 // eachBatchOfLines calls fn with the lines that are not blank, as soon as no more are at hand.

@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		Short: "Keep Redis caches true to MySQL",
 		Long: "cachesync follows MySQL's binlog and keeps the keys that applications cache in Redis true.\n\n" +
 			"Exit codes: 0 fine, 1 the answer is no (drift, a failed check, a timeout), 2 it could not run.",
+		Example:       "  cachesync init --dsn 'cdc@tcp(db:3306)/shop' --redis redis://cache:6379/0\n  cachesync check\n  cachesync run",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -49,6 +50,8 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "cachesync.yaml", "the config `FILE`")
-	root.AddCommand(a.runCommand(), a.warmupCommand(), a.waitCommand(), a.verifyCommand(), a.bloomCommand(), a.unpinCommand(), versionCommand())
+	root.AddCommand(a.initCommand(), a.checkCommand(), a.runCommand(), a.statusCommand(), a.explainCommand(), a.warmupCommand(),
+		a.waitCommand(), a.verifyCommand(), a.bloomCommand(), a.unpinCommand(), a.versionCommand())
+	setUpCompletion(root)
 	return root
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -29,4 +30,28 @@ func counted(count int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(count, " ", noun)
+}
+
+// withJSONFlag adds --json to a command that reports through sayf and emit.
+func (a *app) withJSONFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print one JSON document in place of text")
+	return cmd
+}
+
+// sayf is printf, unless --json is given.
+func (a *app) sayf(cmd *cobra.Command, format string, args ...any) {
+	if !a.json {
+		printf(cmd, format, args...)
+	}
+}
+
+// emit prints a command's whole result, if --json is given.
+func (a *app) emit(cmd *cobra.Command, result any) error {
+	if !a.json {
+		return nil
+	}
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
 }

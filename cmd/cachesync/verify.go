@@ -32,6 +32,23 @@ type verification struct {
 	sample, rate int
 	pinned       map[string]pins.Pin
 	drifted      int
+	results      []verified
+}
+
+// verified is one cache's result in JSON.
+type verified struct {
+	Cache    string       `json:"cache"`
+	Right    int          `json:"right"`
+	Drifted  int          `json:"drifted"`
+	Unjudged int          `json:"unjudged"`
+	Verdicts sweep.Tally  `json:"verdicts"`
+	Findings []driftedKey `json:"findings"` // the first listedFindings
+	Filter   string       `json:"filter,omitempty"`
+}
+
+type driftedKey struct {
+	Key     string        `json:"key"`
+	Verdict sweep.Verdict `json:"verdict"`
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -43,11 +60,13 @@ func (a *app) verifyCommand() *cobra.Command {
 			"Suspects are checked again, so live writes raise no alarm. Exits 1 on drift, unless --repair mends it.",
 		Example: "  cachesync verify\n  cachesync verify product --sample 10000 --repair",
 		RunE:    a.withServers(v.run),
+
+		ValidArgsFunction: a.completeCaches,
 	}
 	v.cmd.Flags().BoolVar(&v.repair, "repair", false, "mend the drift that is found")
 	v.cmd.Flags().IntVar(&v.sample, "sample", 0, "check only this many keys of each cache besides the pinned ones, and not its filter")
 	v.cmd.Flags().IntVar(&v.rate, "rate", 0, "keys a second at most; 0 is unpaced (default: the config's sweep.rate)")
-	return v.cmd
+	return a.withJSONFlag(v.cmd)
 }
 
 func (v *verification) run(cmd *cobra.Command, names []string) error {
@@ -69,6 +88,9 @@ func (v *verification) run(cmd *cobra.Command, names []string) error {
 			return fmt.Errorf("verifying %s: %w", c.Name, err)
 		}
 	}
+	if err := v.emit(cmd, map[string]any{"drifted": v.drifted, "repaired": v.repair && v.drifted > 0, "caches": v.results}); err != nil {
+		return err
+	}
 	if v.drifted > 0 && !v.repair {
 		return answerNo{fmt.Errorf("drift in %s; mend it with --repair", counted(v.drifted, "key"))}
 	}
@@ -76,15 +98,15 @@ func (v *verification) run(cmd *cobra.Command, names []string) error {
 }
 
 func (v *verification) verify(ctx context.Context, c *cache.Bound) error {
-	tally, listed := sweep.Tally{}, 0
+	tally, listed := sweep.Tally{}, []driftedKey{}
 	verifier := &sweep.Verifier{
 		Redis: v.redis, DB: v.mysql.DB, Cache: c, Pace: sweep.NewPace(v.rate), CatchUp: v.catchUp,
 		Pinned:  func(key string) (time.Time, bool) { return v.pinned[key].Until, v.pinned[key].Cache == c.Name },
 		Counted: func(verdict sweep.Verdict) { tally[verdict]++ },
 		Found: func(ctx context.Context, findings []sweep.Finding) error {
-			for _, finding := range findings[:min(len(findings), listedFindings-listed)] {
-				printf(v.cmd, "%s: %s: %s\n", c.Name, printable(finding.Key), finding.Verdict)
-				listed++
+			for _, finding := range findings[:min(len(findings), listedFindings-len(listed))] {
+				v.sayf(v.cmd, "%s: %s: %s\n", c.Name, printable(finding.Key), finding.Verdict)
+				listed = append(listed, driftedKey(finding))
 			}
 			return v.mend(ctx, c, findings)
 		},
@@ -101,6 +123,7 @@ func (v *verification) verify(ctx context.Context, c *cache.Bound) error {
 		return err
 	}
 	v.drifted += tally.Drifted()
+	v.results = append(v.results, verified{c.Name, tally[sweep.Right], tally.Drifted(), tally[sweep.Unjudged], tally, listed, filterNote})
 	v.summarize(c, tally, filterNote)
 	return nil
 }
@@ -161,19 +184,19 @@ func (v *verification) summarize(c *cache.Bound, tally sweep.Tally, filterNote s
 			outcome += " and repaired"
 		}
 	}
-	printf(v.cmd, "%s: %d right, %s\n", c.Name, tally[sweep.Right], outcome)
+	v.sayf(v.cmd, "%s: %d right, %s\n", c.Name, tally[sweep.Right], outcome)
 	for _, verdict := range slices.Sorted(maps.Keys(tally)) {
 		if verdict.Drift() {
-			printf(v.cmd, "  %s: %d\n", verdict, tally[verdict])
+			v.sayf(v.cmd, "  %s: %d\n", verdict, tally[verdict])
 		}
 	}
 	if unjudged := tally[sweep.Unjudged]; unjudged > 0 {
-		printf(v.cmd, "  cannot judge %s: opaque values are checked only for whether their row exists, and keys in mid-change not at all\n", counted(unjudged, "key"))
+		v.sayf(v.cmd, "  cannot judge %s: opaque values are checked only for whether their row exists, and keys in mid-change not at all\n", counted(unjudged, "key"))
 	}
 	if c.Problem != nil {
-		printf(v.cmd, "  %v\n", c.Problem)
+		v.sayf(v.cmd, "  %v\n", c.Problem)
 	}
 	if filterNote != "" {
-		printf(v.cmd, "  %s\n", filterNote)
+		v.sayf(v.cmd, "  %s\n", filterNote)
 	}
 }

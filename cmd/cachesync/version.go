@@ -11,14 +11,17 @@ import (
 // version is set by the linker in packaged builds.
 var version string
 
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) {
+func (a *app) versionCommand() *cobra.Command {
+	return a.withJSONFlag(&cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  cachesync version --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			build, _ := debug.ReadBuildInfo()
-			printf(cmd, "cachesync %s (%s %s/%s)\n", cmp.Or(version, build.Main.Version), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			number := cmp.Or(version, build.Main.Version)
+			a.sayf(cmd, "cachesync %s (%s %s/%s)\n", number, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return a.emit(cmd, map[string]string{"version": number, "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH})
 		},
-	}
+	})
 }

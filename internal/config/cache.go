@@ -12,12 +12,15 @@ import (
 	"github.com/cachesync/cachesync/warmup"
 )
 
+// MaxTTL bounds every lifetime.
+const MaxTTL = 10 * 365 * 24 * time.Hour
+
 const (
 	defaultTTL          = time.Hour
-	maxTTL              = 10 * 365 * 24 * time.Hour
 	defaultNullMarker   = "__NULL__"
 	defaultErrorRate    = 0.001
 	defaultWarmupLimit  = 1000
+	defaultQueryLimit   = 1_000_000 // a query usually has a LIMIT of its own
 	defaultRankInterval = time.Minute
 )
 
@@ -42,16 +45,19 @@ type cacheSettings struct {
 	SoftDelete       string            `yaml:"soft_delete"`
 	SoftDeleteValues []string          `yaml:"soft_delete_values"`
 
-	Bloom  *bloomSettings `yaml:"bloom"`
-	Warmup *struct {
-		OrderBy  string         `yaml:"order_by"`
-		Where    string         `yaml:"where"`
-		Learn    bool           `yaml:"learn"`
-		Limit    *int           `yaml:"limit"`
-		Pin      bool           `yaml:"pin"`
-		Interval *time.Duration `yaml:"interval"`
-		Rate     *int           `yaml:"rate"`
-	} `yaml:"warmup"`
+	Bloom  *bloomSettings  `yaml:"bloom"`
+	Warmup *warmupSettings `yaml:"warmup"`
+}
+
+type warmupSettings struct {
+	OrderBy  string         `yaml:"order_by"`
+	Where    string         `yaml:"where"`
+	Query    string         `yaml:"query"`
+	Learn    bool           `yaml:"learn"`
+	Limit    *int           `yaml:"limit"`
+	Pin      bool           `yaml:"pin"`
+	Interval *time.Duration `yaml:"interval"`
+	Rate     *int           `yaml:"rate"`
 }
 
 type bloomSettings struct {
@@ -78,8 +84,8 @@ func (d *decoder) cache(at string, s cacheSettings, database string) *cache.Conf
 	if c.Table, err = schema.ParsePattern(s.Table, database); err != nil {
 		d.fail(at+"table", "%v", err)
 	}
-	c.Lifetime.TTL = within(d, at+"ttl", s.TTL, defaultTTL, time.Millisecond, maxTTL)
-	c.Lifetime.Jitter = within(d, at+"jitter", s.Jitter, c.Lifetime.TTL/6, 0, maxTTL)
+	c.Lifetime.TTL = within(d, at+"ttl", s.TTL, defaultTTL, time.Millisecond, MaxTTL)
+	c.Lifetime.Jitter = within(d, at+"jitter", s.Jitter, c.Lifetime.TTL/6, 0, MaxTTL)
 	for _, glob := range s.Exclude {
 		pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(glob, "*")), `\*`, ".*")
 		c.Exclude = append(c.Exclude, regexp.MustCompile("(?s)^"+pattern+"$"))
@@ -87,21 +93,35 @@ func (d *decoder) cache(at string, s cacheSettings, database string) *cache.Conf
 	if s.Bloom != nil {
 		c.Bloom = d.bloom(at+"bloom.", *s.Bloom, c.Spec.Key)
 	}
-	if w := s.Warmup; w != nil {
-		c.Warmup = &warmup.Plan{
-			OrderBy: w.OrderBy, Where: w.Where, Pin: w.Pin, Learn: w.Learn,
-			Limit:    within(d, at+"warmup.limit", w.Limit, defaultWarmupLimit, 1, 1<<31-1),
-			Interval: within(d, at+"warmup.interval", w.Interval, defaultRankInterval, 100*time.Millisecond, maxTTL),
-			Rate:     within(d, at+"warmup.rate", w.Rate, 0, 0, 1<<30),
-		}
-		if w.Learn && (w.OrderBy+w.Where != "" || c.Warmup.Limit > warmup.MaxLearned) {
-			d.fail(at+"warmup.learn", "it ranks up to %d keys by Redis's own counts: keep limit within that, and remove order_by and where", warmup.MaxLearned)
-		}
+	if s.Warmup != nil {
+		c.Warmup = d.warmup(at+"warmup.", *s.Warmup)
 	}
 	if c.WritesValues() && !c.HasColumns() {
 		d.fail(at+"columns", `cache %q writes values, so it must say which columns they hold: add columns: [id, ...], or columns: "*" for all`, s.Name)
 	}
 	return c
+}
+
+func (d *decoder) warmup(at string, s warmupSettings) *warmup.Plan {
+	limit := defaultWarmupLimit
+	if s.Query != "" {
+		limit = defaultQueryLimit
+	}
+	plan := &warmup.Plan{
+		OrderBy: s.OrderBy, Where: s.Where, Query: s.Query, Pin: s.Pin, Learn: s.Learn,
+		Limit:    within(d, at+"limit", s.Limit, limit, 1, 1<<31-1),
+		Interval: within(d, at+"interval", s.Interval, defaultRankInterval, 100*time.Millisecond, MaxTTL),
+		Rate:     within(d, at+"rate", s.Rate, 0, 0, 1<<30),
+	}
+	switch {
+	case s.Learn && (s.OrderBy+s.Where+s.Query != "" || plan.Limit > warmup.MaxLearned):
+		d.fail(at+"learn", "it ranks up to %d keys by Redis's own counts: keep limit within that, and remove order_by, where and query", warmup.MaxLearned)
+	case s.Query != "" && s.OrderBy+s.Where != "":
+		d.fail(at+"query", "it is the whole ranking: move order_by and where into it")
+	case s.Query != "" && !warmup.IsQuery(s.Query):
+		d.fail(at+"query", "it must be one read-only SELECT that returns the key columns")
+	}
+	return plan
 }
 
 func (d *decoder) bloom(at string, s bloomSettings, key *schema.Template) *cache.Bloom {

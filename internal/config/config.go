@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,7 +29,8 @@ import (
 const (
 	maxFileSize = 1 << 20
 
-	defaultListen     = "127.0.0.1:9464"
+	// DefaultListen is on loopback, since the status page has no login.
+	DefaultListen     = "127.0.0.1:9464"
 	defaultFillWindow = 30 * time.Second
 	defaultSweepRate  = 10_000
 	defaultAuditRate  = 200
@@ -68,16 +70,38 @@ type fileSettings struct {
 
 // Load reads a config file. Its error lists every problem, each with its line.
 func Load(path string) (*Config, error) {
-	file, err := os.Open(path)
+	text, err := readFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the config: %w; name it with --config FILE", err)
-	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the config: %w", err)
+		return nil, fmt.Errorf("cannot read the config: %w; name it with --config FILE, or write one with `cachesync init`", err)
 	}
 	return Parse(path, text)
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
+}
+
+// CacheNames returns the names that can be made out in a config, whatever is wrong with it:
+// a shell that completes them seldom has the daemon's passwords.
+func CacheNames(path string) (names []string) {
+	text, _ := readFile(path) // no text holds no settings
+	root, err := onlyDocument(path, text)
+	if err != nil {
+		return nil
+	}
+	var settings fileSettings
+	(&decoder{lines: map[string]int{}}).decode(root, reflect.ValueOf(&settings).Elem(), "")
+	for _, c := range settings.Caches {
+		if validName.MatchString(c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 // Parse is Load for a file's text. Relative paths in it start at the file's folder.
@@ -125,21 +149,22 @@ func onlyDocument(path string, text []byte) (*yaml.Node, error) {
 var validName = regexp.MustCompile(`^[\pL\pN_.$-]{1,64}$`)
 
 func (d *decoder) config(s fileSettings) *Config {
-	c := &Config{Listen: cmp.Or(s.Listen, defaultListen), Options: engine.Options{
+	c := &Config{Listen: cmp.Or(s.Listen, DefaultListen), Options: engine.Options{
 		MySQL:      d.mysql(s),
 		Redis:      d.redis(s),
 		FillWindow: within(d, "fill_window", s.FillWindow, defaultFillWindow, 100*time.Millisecond, 24*time.Hour),
 		SweepRate:  within(d, "sweep.rate", s.Sweep.Rate, defaultSweepRate, 0, 1<<30),
 		AuditRate:  within(d, "audit.rate", s.Audit.Rate, defaultAuditRate, 0, 1<<30),
 	}}
-	if c.MySQL.DSN == nil {
-		return c
+	database := "unknown" // so that a bad DSN hides no other problem, and causes none
+	if c.MySQL.DSN != nil {
+		database = c.MySQL.DSN.DBName
 	}
-	if c.Name = cmp.Or(s.Name, c.MySQL.DSN.DBName); !validName.MatchString(c.Name) {
+	if c.Name = cmp.Or(s.Name, database); !validName.MatchString(c.Name) {
 		d.fail("name", "set it to letters, digits, _ . and -; it prefixes cachesync's own keys, and defaults to the DSN's database")
 	}
-	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
-		d.fail("listen", "write it as host:port, such as %s", defaultListen)
+	if err := CheckListen(c.Listen); err != nil {
+		d.fail("listen", "%v", err)
 	}
 	if len(s.Caches) == 0 {
 		d.fail("caches", "list at least one cache, with its name, table and key")
@@ -149,9 +174,18 @@ func (d *decoder) config(s fileSettings) *Config {
 		if j := slices.IndexFunc(s.Caches[:i], func(other cacheSettings) bool { return other.Name == settings.Name }); j >= 0 && settings.Name != "" {
 			d.fail(path+"name", "%q is taken by the cache at %s: give each its own", settings.Name, c.Caches[j].Origin("name"))
 		}
-		c.Caches = append(c.Caches, d.cache(path, settings, c.MySQL.DSN.DBName))
+		c.Caches = append(c.Caches, d.cache(path, settings, database))
 	}
 	return c
+}
+
+// CheckListen checks the form of the status page's address.
+func CheckListen(address string) error {
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return errors.New("write it as host:port, such as " + DefaultListen)
+	}
+	return nil
 }
 
 func (d *decoder) mysql(s fileSettings) mysqlconn.Options {
