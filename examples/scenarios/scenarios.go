@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/cachesync/cachesync/internal/harness"
 )
 
 const (
@@ -72,8 +75,28 @@ func avalanche(ctx context.Context, s *stage) (outcome, error) {
 			return outcome{}, err
 		}
 	}
-	most, total, err := s.busiestSecond(ctx, warmSeconds+jitterSeconds+2, app.browse)
+	most, total, err := s.busiestSecond(ctx, func() error { return app.viewAsTheyExpire(ctx) })
 	return outcome{fmt.Sprintf("%d in the busiest second, of %d", most, total), most <= 2*productCount/jitterSeconds && total >= productCount}, err
+}
+
+// viewAsTheyExpire views each product as soon as its key is gone, as heavy traffic would.
+func (s *shop) viewAsTheyExpire(ctx context.Context) error {
+	var views errgroup.Group
+	views.SetLimit(clients)
+	keys := harness.Keys("product:%d", 1, productCount)
+	for viewed := map[int]bool{}; len(viewed) < productCount; time.Sleep(50 * time.Millisecond) {
+		values, err := s.redis.MGet(ctx, keys...).Result()
+		if err != nil {
+			return errors.Join(err, views.Wait())
+		}
+		for i, value := range values {
+			if id := i + 1; value == nil && !viewed[id] {
+				viewed[id] = true
+				views.Go(func() error { return s.view(ctx, id) })
+			}
+		}
+	}
+	return views.Wait()
 }
 
 func warmPlainly(ctx context.Context, client *redis.Client) error {
@@ -93,9 +116,9 @@ func outage(ctx context.Context, s *stage) (outcome, error) {
 		return outcome{}, err
 	}
 	defer app.close()
-	most, _, err := s.busiestSecond(ctx, outageSeconds, func(ctx context.Context) error {
+	most, _, err := s.busiestSecond(ctx, func() error {
 		s.redis.Kill()
-		return together(10, func() error { return app.browse(ctx) })
+		return app.browse(ctx, outageSeconds*time.Second)
 	})
 	text, fallbacks := fmt.Sprint(most, " in the busiest second"), app.fallbacks.Load()
 	if s.Cachesync {
@@ -104,11 +127,13 @@ func outage(ctx context.Context, s *stage) (outcome, error) {
 	return outcome{text, most <= outageRate && fallbacks > 0}, err
 }
 
-// browse has clients view one product after another, round and round, until ctx ends.
-func (s *shop) browse(ctx context.Context) error {
-	return together(clients, func() error {
-		for ctx.Err() == nil {
-			if err := s.view(context.WithoutCancel(ctx), 1+int(s.views.Add(1))%productCount); err != nil {
+// browse has many clients view one product after another for a time.
+func (s *shop) browse(ctx context.Context, span time.Duration) error {
+	var views atomic.Int64
+	began := time.Now()
+	return together(10*clients, func() error {
+		for time.Since(began) < span {
+			if err := s.view(ctx, 1+int(views.Add(1))%productCount); err != nil {
 				return err
 			}
 		}

@@ -42,7 +42,6 @@ type shop struct {
 	redis     *redis.Client
 	products  *cacheaside.Cache[product] // nil without cachesync
 	fallbacks atomic.Int64
-	views     atomic.Int64
 }
 
 func openShop(at setting) (*shop, error) {

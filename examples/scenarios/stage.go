@@ -94,16 +94,16 @@ func (s *stage) queriesDuring(ctx context.Context, fn func() error) (int, error)
 	return after - before, err
 }
 
-// busiestSecond runs load for some seconds, and returns the queries in the busiest one and in all.
+// busiestSecond runs load, and returns the queries in its busiest second and in all.
 // A second that was sampled late is scaled to its true length.
-func (s *stage) busiestSecond(ctx context.Context, seconds int, load func(context.Context) error) (most, total int, err error) {
+func (s *stage) busiestSecond(ctx context.Context, load func() error) (most, total int, err error) {
 	began := time.Now()
 	first, err := s.queries(ctx)
-	loadCtx, stop := context.WithCancel(ctx)
 	loaded := make(chan error, 1)
-	go func() { loaded <- load(loadCtx) }()
+	go func() { loaded <- load() }()
 
-	for ; seconds > 0 && err == nil; seconds-- {
+	for done := false; !done && err == nil; {
+		done = len(loaded) > 0
 		time.Sleep(time.Second)
 		next := time.Now()
 		var count int
@@ -111,6 +111,5 @@ func (s *stage) busiestSecond(ctx context.Context, seconds int, load func(contex
 		most = max(most, int(float64(count-first-total)/time.Since(began).Seconds()))
 		total, began = count-first, next
 	}
-	stop()
 	return most, total, errors.Join(err, <-loaded)
 }
