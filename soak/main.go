@@ -50,7 +50,8 @@ func soak(s settings, modes []string) error {
 		fmt.Fprintf(os.Stderr, "%s: %d changes, seed %d\n", mode, s.Changes, s.Seed)
 		r, err := run(ctx, s, mode)
 		if err != nil {
-			return fmt.Errorf("%s: %w", mode, err)
+			faults = append(faults, fmt.Errorf("%s: %w", mode, err))
+			break // the runs before it are still worth reporting
 		}
 		results, faults = append(results, r), append(faults, r.fault())
 	}
@@ -59,6 +60,9 @@ func soak(s settings, modes []string) error {
 
 // report prints a column for each run.
 func report(out io.Writer, results []result) error {
+	if len(results) == 0 {
+		return nil
+	}
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	line := func(label string, cell func(result) any) {
 		fmt.Fprint(table, label)
