@@ -162,8 +162,9 @@ func (e *Engine) attempt(ctx context.Context) error {
 		return err
 	}
 	defer mysql.Close()
+	var checked *cache.Survey
 	if !e.accepted {
-		if _, err := Preflight(ctx, e.Options, mysql, redis); err != nil {
+		if checked, err = Preflight(ctx, e.Options, mysql, redis); err != nil {
 			return err
 		}
 	}
@@ -178,7 +179,7 @@ func (e *Engine) attempt(ctx context.Context) error {
 			release(ctx, held)
 		}
 	}()
-	err = e.lead(ctx, mysql, redis, held)
+	err = e.lead(ctx, mysql, redis, held, checked)
 	if errors.Is(err, binlog.ErrPositionLost) {
 		e.lost = err
 	}

@@ -3,12 +3,10 @@ package sync
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/internal/mysqlconn"
 	"github.com/cachesync/cachesync/internal/redisconn"
-	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/checkpoint"
 )
@@ -18,8 +16,7 @@ import (
 // A cache that ran with these very settings, and whose table has since changed under it, is no
 // reason to refuse: it falls back to deleting, as it would have had the daemon kept running.
 //
-// With a nil redis, it checks what MySQL alone can tell. The survey that comes with an error
-// lacks the caches whose tables could not be read, and may be nil.
+// With a nil redis, it checks what MySQL alone can tell. The survey that comes with an error may be nil.
 func Preflight(ctx context.Context, options Options, mysql *mysqlconn.Server, redis *redisconn.Server) (*cache.Survey, error) {
 	var saved *checkpoint.Checkpoint
 	if redis != nil {
@@ -28,14 +25,13 @@ func Preflight(ctx context.Context, options Options, mysql *mysqlconn.Server, re
 			return nil, err
 		}
 	}
-	survey, err := surveyReadable(ctx, options, mysql, saved)
-	if survey == nil {
+	survey, err := takeSurvey(ctx, options, mysql, saved)
+	if err != nil {
 		return nil, err
 	}
 	ranBefore := func(c *cache.Bound) bool { return saved != nil && saved.Caches[c.Name].Config == c.Fingerprint() }
 	problems := []error{
 		mysql.Source.Check(ctx, survey.UsesSchema),
-		err,
 		survey.Problems(ranBefore),
 	}
 	for _, c := range survey.Caches {
@@ -47,22 +43,6 @@ func Preflight(ctx context.Context, options Options, mysql *mysqlconn.Server, re
 		}
 	}
 	return survey, errors.Join(problems...)
-}
-
-// surveyReadable goes on past tables that the user may not read, so that they hide no other problem.
-func surveyReadable(ctx context.Context, options Options, mysql *mysqlconn.Server, saved *checkpoint.Checkpoint) (*cache.Survey, error) {
-	survey, err := takeSurvey(ctx, options, mysql, saved)
-	if !errors.Is(err, schema.ErrDenied) {
-		return survey, err
-	}
-	var problems []error
-	options.Caches = slices.DeleteFunc(slices.Clone(options.Caches), func(c *cache.Config) bool {
-		_, err := takeSurvey(ctx, Options{Caches: []*cache.Config{c}}, mysql, saved)
-		problems = append(problems, err)
-		return err != nil
-	})
-	survey, err = takeSurvey(ctx, options, mysql, saved)
-	return survey, errors.Join(append(problems, err)...)
 }
 
 func checkWarmup(ctx context.Context, c *cache.Bound, mysql *mysqlconn.Server) error {

@@ -16,7 +16,7 @@ import (
 )
 
 // resume builds the session's state from the checkpoint, and requests whatever that cannot vouch for.
-func (s *session) resume(ctx context.Context) error {
+func (s *session) resume(ctx context.Context, checked *cache.Survey) error {
 	saved, err := checkpoint.Load(ctx, s.redis.Client, s.Name)
 	if err != nil {
 		return err
@@ -30,13 +30,12 @@ func (s *session) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	survey, err := takeSurvey(ctx, s.Options, s.mysql, saved)
-	if err != nil {
-		return err
-	}
-	// Another server may be behind the address now.
-	if err := s.mysql.Source.Check(ctx, survey.UsesSchema); err != nil {
-		return err
+	survey := checked
+	if checked == nil || saved == nil || gap != nil ||
+		slices.ContainsFunc(checked.Caches, func(c *cache.Bound) bool { return c.Shape != saved.Caches[c.Name].Shape }) {
+		if survey, err = s.surveyAnew(ctx, saved); err != nil {
+			return err
+		}
 	}
 
 	s.checkpoints = checkpoint.NewStore(s.writer, s.Name, saved)
@@ -70,6 +69,16 @@ func (s *session) resume(ctx context.Context) error {
 	}
 	s.log.Info().Str("mysql", s.mysql.Addr).Stringer("position", from).Bool("resumed", resumed).Msg("leading")
 	return s.restorePins(ctx)
+}
+
+// surveyAnew reads the tables after the starting point is fixed, so that no DDL falls between the two.
+// It also checks the server, as another may be behind the address now.
+func (s *session) surveyAnew(ctx context.Context, saved *checkpoint.Checkpoint) (*cache.Survey, error) {
+	survey, err := takeSurvey(ctx, s.Options, s.mysql, saved)
+	if err != nil {
+		return nil, err
+	}
+	return survey, s.mysql.Source.Check(ctx, survey.UsesSchema)
 }
 
 // leftTraces reports whether Redis has any key of an earlier run, so that its checkpoint was lost.

@@ -98,7 +98,8 @@ type cacheState struct {
 var errStopped = errors.New("stopped")
 
 // lead runs one session, and returns why it ended. When stop ends, it drains first.
-func (e *Engine) lead(stop context.Context, mysql *mysqlconn.Server, redis *redisconn.Server, held *lease.Lease) error {
+// checked is the survey of a preflight just before, or nil.
+func (e *Engine) lead(stop context.Context, mysql *mysqlconn.Server, redis *redisconn.Server, held *lease.Lease, checked *cache.Survey) error {
 	w, err := writer.Open(stop, redis, e.Name, held)
 	if err != nil {
 		return err
@@ -119,7 +120,7 @@ func (e *Engine) lead(stop context.Context, mysql *mysqlconn.Server, redis *redi
 	s.spawn(held.Keep)
 	s.spawn(func(ctx context.Context) error {
 		abandon := context.AfterFunc(stop, end)
-		if err := s.start(ctx); err != nil || !abandon() {
+		if err := s.start(ctx, checked); err != nil || !abandon() {
 			abandon()
 			return errors.Join(err, ctx.Err())
 		}
@@ -131,7 +132,7 @@ func (e *Engine) lead(stop context.Context, mysql *mysqlconn.Server, redis *redi
 }
 
 // start restores the state and starts every task but the stream.
-func (s *session) start(ctx context.Context) error {
+func (s *session) start(ctx context.Context, checked *cache.Survey) error {
 	if err := s.track(ctx); err != nil {
 		return err
 	}
@@ -139,7 +140,7 @@ func (s *session) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.resume(ctx); err != nil {
+	if err := s.resume(ctx, checked); err != nil {
 		requests.Close()
 		return err
 	}

@@ -32,6 +32,7 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) run(ctx context.Context) error {
+	go boundGarbage(ctx)
 	log := newLogger(zerolog.InfoLevel)
 	daemon := engine.New(a.config.Options, log)
 	stopServing, err := a.serveStatus(ctx, daemon)

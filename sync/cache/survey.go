@@ -7,7 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/cachesync/cachesync/schema"
 )
@@ -36,18 +39,22 @@ func TakeSurvey(ctx context.Context, catalog *schema.Catalog, configs []*Config,
 		Cascades:  map[schema.TableName][]Cascade{},
 		foldsCase: catalog.FoldsCase(),
 	}
-	reader := tableReader{catalog, s, prior.Tables}
+	reader := tableReader{catalog, s, maps.Collect(maps.All(prior.Tables))}
+	found, err := reader.prefetch(ctx, configs)
+	if err != nil {
+		return nil, err
+	}
 	for index, config := range configs {
-		names, err := inTime(ctx, catalog.Find, s.pattern(config))
-		if err != nil {
-			return nil, err
-		}
+		names := found[config.Table.String()]
 		// A table that is gone by now may still have events ahead in the stream.
 		names = append(names, slices.Collect(maps.Keys(prior.Tables))...)
 		family := map[schema.TableName]*schema.Table{}
 		var own []*schema.Table
+		var denied error
 		for _, name := range s.matching(config, names) {
-			if err := reader.readWithParents(ctx, name, family); err != nil {
+			if err := reader.readWithParents(ctx, name, family); errors.Is(err, schema.ErrDenied) {
+				denied = err
+			} else if err != nil {
 				return nil, config.Errorf("table", "%w", err)
 			}
 			if table := family[name]; table != nil {
@@ -55,6 +62,9 @@ func TakeSurvey(ctx context.Context, catalog *schema.Catalog, configs []*Config,
 			}
 		}
 		bound := bind(config, own, prior.KeyTypes[config.Name])
+		if denied != nil {
+			bound.Problem, bound.keyless = config.Errorf("table", "%w", denied), true
+		}
 		bound.Shape = shapeOf(family)
 		s.Caches = append(s.Caches, bound)
 		s.traceCascades(index, bound, family)
@@ -85,6 +95,50 @@ type tableReader struct {
 	catalog *schema.Catalog
 	survey  *Survey
 	known   map[schema.TableName]*schema.Table
+}
+
+// queriesAtOnce speeds up a start with hundreds of tables.
+const queriesAtOnce = 4
+
+// prefetch lists each pattern's tables, and adds those that it can read to known.
+func (r tableReader) prefetch(ctx context.Context, configs []*Config) (map[string][]schema.TableName, error) {
+	found, wanted := map[string][]schema.TableName{}, map[schema.TableName]bool{}
+	for _, config := range configs {
+		pattern := r.survey.pattern(config)
+		if _, listed := found[config.Table.String()]; listed {
+			continue
+		}
+		name, exact := pattern.Exact()
+		names := []schema.TableName{name}
+		if !exact {
+			var err error
+			if names, err = inTime(ctx, r.catalog.Find, pattern); err != nil {
+				return nil, err
+			}
+		}
+		found[config.Table.String()] = names
+		for _, name := range names {
+			wanted[name] = r.known[name] == nil
+		}
+	}
+
+	var mu sync.Mutex
+	var reads errgroup.Group
+	reads.SetLimit(queriesAtOnce)
+	for name, unknown := range wanted {
+		if unknown {
+			reads.Go(func() error {
+				table, err := inTime(ctx, r.catalog.Table, name)
+				mu.Lock()
+				defer mu.Unlock()
+				if r.known[name] = table; errors.Is(err, schema.ErrNoTable) || errors.Is(err, schema.ErrDenied) {
+					return nil // readWithParents deals with it
+				}
+				return err
+			})
+		}
+	}
+	return found, reads.Wait()
 }
 
 // readWithParents adds a table, and all that cascade into it, to family. A table that is gone adds nothing.
@@ -173,7 +227,7 @@ func (s *Survey) Cache(name string) *Bound {
 func (s *Survey) Problems(tolerate func(*Bound) bool) error {
 	problems := []error{s.denied}
 	for i, b := range s.Caches {
-		if tolerate == nil || !tolerate(b) {
+		if tolerate == nil || !tolerate(b) || errors.Is(b.Problem, schema.ErrDenied) {
 			problems = append(problems, b.Problem)
 		}
 		for _, earlier := range s.Caches[:i] {
