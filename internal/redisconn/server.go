@@ -66,13 +66,13 @@ func (s *Server) newClient() redis.UniversalClient {
 	case Sentinel:
 		return redis.NewFailoverClient(&redis.FailoverOptions{
 			MasterName: t.masterName, SentinelAddrs: t.addrs, SentinelUsername: t.sentinel.username, SentinelPassword: t.sentinel.password,
-			Username: t.node.Username, Password: t.node.Password, DB: t.node.DB, Dialer: s.dial, Protocol: protocol,
+			Username: t.node.Username, Password: t.node.Password, DB: t.node.DB, Dialer: s.dial, OnConnect: s.leaveUsageAlone, Protocol: protocol,
 			DialTimeout: dialTimeout, DialerRetries: 1, MaxRetries: 1, ReadTimeout: readTimeout, ContextTimeoutEnabled: true, DisableIdentity: true,
 		})
 	case Cluster:
 		return redis.NewClusterClient(&redis.ClusterOptions{
 			ClusterSlots: s.clusterSlots, MaxRedirects: 8, MaxRetryBackoff: 50 * time.Millisecond,
-			Username: t.node.Username, Password: t.node.Password, Dialer: s.dial, Protocol: protocol,
+			Username: t.node.Username, Password: t.node.Password, Dialer: s.dial, OnConnect: s.leaveUsageAlone, Protocol: protocol,
 			DialTimeout: dialTimeout, DialerRetries: 1, ReadTimeout: readTimeout, ContextTimeoutEnabled: true, DisableIdentity: true,
 			MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 		})
@@ -86,8 +86,20 @@ func (s *Server) nodeOptions(addr string) *redis.Options {
 	return &redis.Options{
 		Network: node.Network, Addr: addr, Username: node.Username, Password: node.Password, DB: node.DB, Dialer: s.dial, Protocol: protocol,
 		DialTimeout: dialTimeout, DialerRetries: 1, MaxRetries: 1, ReadTimeout: readTimeout, ContextTimeoutEnabled: true, DisableIdentity: true,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}, OnConnect: s.leaveUsageAlone,
 	}
+}
+
+// leaveUsageAlone keeps a connection's commands out of the counts by which Redis evicts and warm-up
+// ranks. Servers before 7.2 refuse it. A proxy may hang up on any CLIENT command, hence NoTracking.
+func (s *Server) leaveUsageAlone(ctx context.Context, conn *redis.Conn) error {
+	if s.NoTracking {
+		return nil
+	}
+	if err := conn.Do(ctx, "client", "no-touch", "on").Err(); !Refused(err) {
+		return err
+	}
+	return nil
 }
 
 func (s *Server) dial(ctx context.Context, network, addr string) (net.Conn, error) {
@@ -100,10 +112,13 @@ func (s *Server) dial(ctx context.Context, network, addr string) (net.Conn, erro
 
 // Pinned returns a client of one master that opens one connection and never another, and repeats
 // no command. Whatever is tied to that connection, its order, name and tracking, cannot lapse unseen.
-// onConnect may be nil.
+// onConnect, for a connection that touches no key, may be nil.
 func (s *Server) Pinned(addr string, onConnect func(context.Context, *redis.Conn) error) *redis.Client {
 	options := s.nodeOptions(addr)
-	options.MaxRetries, options.PoolSize, options.ConnMaxIdleTime, options.OnConnect = -1, 1, -1, onConnect
+	options.MaxRetries, options.PoolSize, options.ConnMaxIdleTime = -1, 1, -1
+	if onConnect != nil {
+		options.OnConnect = onConnect
+	}
 	options.ReadTimeout, options.ReadBufferSize, options.WriteBufferSize = pinnedTimeout, pinnedBuffer, pinnedBuffer
 	var dialled atomic.Bool
 	options.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {

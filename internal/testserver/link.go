@@ -51,6 +51,11 @@ func (l *Link) Delay(d time.Duration) error {
 	return l.poison("latency", fmt.Sprintf(`{"latency": %d}`, d.Milliseconds()))
 }
 
+// Throttle limits what the server sends over each connection, until Mend.
+func (l *Link) Throttle(bytesPerSecond int) error {
+	return l.poison("bandwidth", fmt.Sprintf(`{"rate": %d}`, bytesPerSecond/1000))
+}
+
 func (l *Link) poison(kind, attributes string) error {
 	_, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": %q, "attributes": %s}`, kind, attributes)))
 	return err

@@ -3,7 +3,10 @@ package testserver
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // StartReplica starts a server like m, with more flags if given, that replicates m by GTID and
@@ -63,5 +66,22 @@ func (m *MySQL) CatchUp(ctx context.Context, source *MySQL) error {
 	return poll(ctx, "the replica to reach "+position, func() (reached bool, err error) {
 		err = m.Root.QueryRowContext(ctx, wait, position).Scan(&reached)
 		return reached, err
+	})
+}
+
+// PurgeBinlog starts a new binlog file, and returns once all earlier ones are gone.
+func (m *MySQL) PurgeBinlog(ctx context.Context) error {
+	if _, err := m.Root.ExecContext(ctx, "FLUSH BINARY LOGS"); err != nil {
+		return err
+	}
+	// The server keeps a file for as long as a reader, or its own recovery, needs it.
+	return poll(ctx, "the old binlog files to go", func() (bool, error) {
+		index, err := os.ReadFile(filepath.Join(m.Dir, "data", "binlog.index"))
+		files := strings.Fields(string(index))
+		if err != nil || len(files) == 1 {
+			return true, err
+		}
+		_, _ = m.Root.ExecContext(ctx, "PURGE BINARY LOGS TO '"+filepath.Base(files[len(files)-1])+"'") // refused while one is in use
+		return false, nil
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // AddShard joins a new master that has no slots.
@@ -74,22 +76,26 @@ func (c *Cluster) AwaitSettled(ctx context.Context) error {
 // Shard returns the master of a slot, and its replica if it has one. Every node must be running.
 func (c *Cluster) Shard(ctx context.Context, slot int) (master, replica *Redis, err error) {
 	ranges, err := c.Nodes[0].Client.ClusterSlots(ctx).Result()
-	for _, r := range ranges {
-		if slot < r.Start || slot > r.End {
-			continue
-		}
-		for _, node := range c.Nodes {
-			if node.Addr == r.Nodes[0].Addr {
-				master = node
-			} else if len(r.Nodes) > 1 && node.Addr == r.Nodes[1].Addr {
-				replica = node
-			}
-		}
+	if err != nil {
+		return nil, nil, err
 	}
-	if master == nil && err == nil {
-		err = fmt.Errorf("no node serves slot %d", slot)
+	master = c.find(func(node *Redis) bool {
+		return slices.ContainsFunc(ranges, func(r redis.ClusterSlot) bool { return r.Start <= slot && slot <= r.End && r.Nodes[0].Addr == node.Addr })
+	})
+	if master == nil {
+		return nil, nil, fmt.Errorf("no node serves slot %d", slot)
 	}
-	return master, replica, err
+	// CLUSTER SLOTS leaves out a replica until it has heard that it has data.
+	return master, c.find(func(node *Redis) bool {
+		return strings.Contains(node.Client.Info(ctx, "replication").Val(), fmt.Sprintf("master_port:%d\r", master.Port))
+	}), nil
+}
+
+func (c *Cluster) find(matches func(*Redis) bool) *Redis {
+	if index := slices.IndexFunc(c.Nodes, matches); index >= 0 {
+		return c.Nodes[index]
+	}
+	return nil
 }
 
 // Migration is a slot on its way from one master to another.
