@@ -102,14 +102,17 @@ type record struct {
 	cells []string
 }
 
-// decoration is what mysql and Markdown draw around a table, and Excel's note of its delimiter.
-var decoration = regexp.MustCompile(`^([-+|: ]*---[-+|: ]*|\d+ rows? in set.*|(mysql|MariaDB \[.*\])> .*|sep=.?|)$`)
+// decoration is an empty row, the rule under a header, a Markdown fence, or Excel's note of its delimiter.
+var decoration = regexp.MustCompile(`^([-+|: ]*---[-+|: ]*|\x60{3}\w*|sep=.?|)$`)
 
 func records(text io.Reader, delimiter rune) func(yield func(record, error) bool) {
 	return func(yield func(record, error) bool) {
 		reader := csv.NewReader(text)
 		reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = delimiter, -1, true
-		reader.TrimLeadingSpace = delimiter != '\t' && delimiter != '|'
+		reader.TrimLeadingSpace = delimiter != '\t' && delimiter != boxed
+		if delimiter == boxed {
+			reader.Comma = '|'
+		}
 		for {
 			cells, err := reader.Read()
 			if err != nil {
@@ -120,6 +123,9 @@ func records(text io.Reader, delimiter rune) func(yield func(record, error) bool
 			}
 			for i, cell := range cells {
 				cells[i] = strings.Trim(cell, " \t\r\u00a0\u200b\ufeff\x1a")
+			}
+			if delimiter == boxed && cells[0] != "" {
+				continue
 			}
 			if line, _ := reader.FieldPos(0); !decoration.MatchString(strings.Join(cells, "")) && !yield(record{line, cells}, nil) {
 				return

@@ -14,9 +14,14 @@ const (
 	titleRecords = 20
 	// noDelimiter makes each line one cell.
 	noDelimiter = '\x1f'
+	// boxed stands for the | of mysql's tables, around which any other line is passed over.
+	boxed = '+'
 )
 
-var delimiters = []rune{'\t', ';', ',', '|'}
+var (
+	plainDelimiters = []rune{'\t', ';', ',', '|'}
+	boxBorder       = regexp.MustCompile(`(?m)^\+-[-+]+\+\r?$`)
+)
 
 // layout is where a list keeps its IDs.
 type layout struct {
@@ -27,6 +32,10 @@ type layout struct {
 }
 
 func (l IDList) findLayout(head []byte) (layout, error) {
+	delimiters := plainDelimiters
+	if boxBorder.Match(head) {
+		delimiters = []rune{boxed}
+	}
 	for _, delimiter := range delimiters {
 		if shape, err := l.findHeader(head, delimiter); err != nil || shape.positions != nil {
 			return shape, err
@@ -71,7 +80,7 @@ func (l IDList) findHeader(head []byte, delimiter rune) (layout, error) {
 			return layout{}, fmt.Errorf("%s:%d: %w", l.Name, r.line, err)
 		}
 		if positions != nil && len(r.cells) == 1 {
-			if strings.ContainsAny(r.cells[0], string(delimiters)) {
+			if strings.ContainsAny(r.cells[0], string(plainDelimiters)) {
 				break // another delimiter splits it
 			}
 			delimiter = noDelimiter
@@ -159,8 +168,8 @@ func (s layout) swallowsRows(cell string) bool {
 
 func (s layout) pick(r record) ([][]string, error) {
 	width := len(s.header.cells)
-	// A stray delimiter shifts the columns after it, and mysql's tables do not quote theirs.
-	shifted := len(r.cells) > width && strings.Join(r.cells[width:], "") != "" && s.delimiter != '|'
+	// A stray delimiter shifts the columns after it, so in mysql's tables, which quote nothing, it may follow the key.
+	shifted := len(r.cells) > width && strings.Join(r.cells[width:], "") != "" && (s.delimiter != boxed || slices.Max(s.positions) > len(s.positions))
 	if shifted || len(r.cells) <= slices.Max(s.positions) {
 		return nil, fmt.Errorf("the line has %d values, and the header on line %d has %d: put quotes around a value that holds %q, or remove the line",
 			len(r.cells), s.header.line, width, s.delimiter)

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +39,7 @@ func (a *app) checkCommand() *cobra.Command {
 func (a *app) reportFindings(cmd *cobra.Command, findings check.Findings) error {
 	for _, level := range []check.Level{check.OK, check.Warning, check.Error} {
 		for _, message := range findings.Messages(level) {
-			a.sayf(cmd, "%-8s %s\n", level, message)
+			a.sayf(cmd, "%-8s %s\n", level, strings.ReplaceAll(message, "\n", "\n           "))
 		}
 	}
 	failed, warned := len(findings.Messages(check.Error)), len(findings.Messages(check.Warning))

@@ -50,7 +50,7 @@ func printPlan(cmd *cobra.Command, c *cache.Bound, saved *checkpoint.Checkpoint)
 	printf(cmd, "%s (%s, keys %s):\n  would %s\n", c.Name, c.Table, c.Spec.Key, plannedChange[c.OnChange])
 	switch {
 	case saved != nil && saved.Caches[c.Name].Config == c.Fingerprint():
-	case !c.Opaque():
+	case c.Renders():
 		printf(cmd, "  would first compare the keys already cached with MySQL, and mend those that differ\n")
 	case saved == nil:
 		printf(cmd, "  would first shorten the TTLs of the keys already cached to some minutes\n")

@@ -82,7 +82,7 @@ func (a *app) initConfig(cmd *cobra.Command, flags initFlags, tables []string) e
 	}
 	mysql, err := mysqlconn.Connect(cmd.Context(), options)
 	if err != nil {
-		return errors.New(strings.ReplaceAll(err.Error(), "mysql.dsn", "--dsn"))
+		return errors.New(strings.NewReplacer("password in mysql.dsn", "password in --dsn or $"+scaffold.MySQLPassword, "mysql.dsn", "--dsn").Replace(err.Error()))
 	}
 	defer mysql.Close()
 	draft, err := scaffold.NewDraft(cmd.Context(), mysql.Catalog, servers, tables)

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -29,17 +30,15 @@ func (c *checker) checkBroken(survey *cache.Survey, bound *cache.Bound) {
 	}
 }
 
-func (c *checker) checkCache(ctx context.Context, survey *cache.Survey, bound *cache.Bound) {
+func (c *checker) checkCache(ctx context.Context, bound *cache.Bound) {
 	if len(bound.Mappings) == 0 {
 		return
 	}
-	c.addf(OK, "cache %q maps %s to %s", bound.Name, bound.Table, bound.Spec.Key)
 	if bound.SharesPrefix() {
 		c.add(Warning, bound.Errorf("key", "%q has free text, so it can match others' keys, and a sweep leaves those without a row alone: "+
 			"add owns_prefix: true if every such key is this cache's, or list the others under exclude", bound.Spec.Key))
 	}
 	c.checkSecrets(bound)
-	c.checkCascades(survey, bound)
 	c.checkIndex(ctx, bound, bound.Mappings[0])
 }
 
@@ -55,16 +54,30 @@ func (c *checker) checkSecrets(bound *cache.Bound) {
 	}
 }
 
-func (c *checker) checkCascades(survey *cache.Survey, bound *cache.Bound) {
-	var parents []string
+// checkCascades makes one finding of all, since some schemas cascade nearly everywhere.
+func (c *checker) checkCascades(survey *cache.Survey) {
+	parents := make([][]string, len(survey.Caches))
 	for parent, cascades := range survey.Cascades {
-		if slices.ContainsFunc(cascades, func(cascade cache.Cascade) bool { return survey.Caches[cascade.Cache] == bound }) {
-			parents = append(parents, parent.String())
+		for _, cascade := range cascades {
+			change := "key changes"
+			if cascade.OnDelete != 0 {
+				change = "deletes"
+			}
+			if cascade.OnDelete != 0 && cascade.OnUpdate != 0 {
+				change = "deletes and key changes"
+			}
+			parents[cascade.Cache] = append(parents[cascade.Cache], change+" in "+parent.String())
 		}
 	}
-	if slices.Sort(parents); len(parents) > 0 {
-		c.add(Warning, bound.Errorf("table", "foreign keys cascade into it from %s, which the binlog does not show, so a delete or key change there sweeps this cache: "+
-			"if that is frequent, make the foreign key RESTRICT and have the application change the child rows itself", strings.Join(parents, ", ")))
+	var lines string
+	for index, causes := range parents {
+		if slices.Sort(causes); len(causes) > 0 {
+			lines += fmt.Sprintf("\ncache %q: %s", survey.Caches[index].Name, strings.Join(causes, ", "))
+		}
+	}
+	if lines != "" {
+		c.addf(Warning, "foreign keys cascade without row events, so each of these changes sweeps a cache: "+
+			"where one is frequent, make the foreign key RESTRICT and have the application change the child rows%s", lines)
 	}
 }
 

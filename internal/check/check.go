@@ -107,12 +107,13 @@ func All(ctx context.Context, options engine.Options, sample int) Findings {
 	if survey == nil {
 		return c.Findings
 	}
+	c.checkCascades(survey)
 	for _, bound := range survey.Caches {
 		if bound.Problem != nil {
 			c.checkBroken(survey, bound)
 			continue
 		}
-		c.checkCache(ctx, survey, bound)
+		c.checkCache(ctx, bound)
 		if c.redis != nil && sample > 0 {
 			c.checkSample(ctx, bound, sample)
 		}
@@ -130,8 +131,9 @@ func Warnings(ctx context.Context, options engine.Options) []string {
 	if c.mysql != nil {
 		c.checkBinlog(ctx)
 		if survey, err := cache.TakeSurvey(ctx, c.mysql.Catalog, options.Caches, cache.Prior{}); err == nil {
+			c.checkCascades(survey)
 			for _, bound := range survey.Caches {
-				c.checkCache(ctx, survey, bound)
+				c.checkCache(ctx, bound)
 			}
 		}
 	}

@@ -46,7 +46,7 @@ func (c *checker) checkSample(ctx context.Context, bound *cache.Bound, size int)
 	case err != nil:
 		c.add(Warning, bound.Errorf("key", "cannot sample its cached values: %w; run the check again", err))
 	case len(keys) == 0 && complete:
-		c.addf(OK, "cache %q has no keys in Redis yet; if the application has cached some, they are not spelled %s", bound.Name, bound.Spec.Key)
+		c.addf(OK, "cache %q has no keys of the form %s in Redis", bound.Name, bound.Spec.Key)
 	case len(keys) == 0:
 		c.addf(OK, "cache %q has no keys among those that %s of searching covered", bound.Name, searchTime)
 	case len(s.keys) == 0 && s.compared > 0:

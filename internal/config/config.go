@@ -95,7 +95,7 @@ func CacheNames(path string) (names []string) {
 		return nil
 	}
 	var settings fileSettings
-	(&decoder{lines: map[string]int{}}).decode(root, reflect.ValueOf(&settings).Elem(), "")
+	newDecoder(path).decode(root, reflect.ValueOf(&settings).Elem(), "")
 	for _, c := range settings.Caches {
 		if validName.MatchString(c.Name) {
 			names = append(names, c.Name)
@@ -113,11 +113,12 @@ func Parse(path string, text []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{file: path, lines: map[string]int{}}
+	d := newDecoder(path)
 	var settings fileSettings
-	if d.decode(root, reflect.ValueOf(&settings).Elem(), ""); len(d.problems) > 0 {
+	if d.decode(root, reflect.ValueOf(&settings).Elem(), ""); d.values > maxValues {
 		return nil, errors.Join(d.problems...)
 	}
+	d.partial = len(d.problems) > 0
 	config := d.config(settings)
 	if len(d.problems) > 0 {
 		return nil, errors.Join(d.problems...)
@@ -136,7 +137,7 @@ func onlyDocument(path string, text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return nil, fmt.Errorf("%s: holds no settings: it needs mysql, redis and caches", path)
 		case err != nil:
-			return nil, syntaxError(path, err)
+			return nil, errors.Join(syntaxError(path, err), oddSpace(path, text))
 		case document.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf("%s:%d: a second YAML document starts here: remove the --- line", path, document.Line)

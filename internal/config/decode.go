@@ -26,6 +26,13 @@ type decoder struct {
 	lines    map[string]int // by path, such as "caches.0.key"
 	problems []error
 	values   int
+	failed   map[string]bool // by path
+	// partial says that some settings could not be read, so that their absence is no further problem.
+	partial bool
+}
+
+func newDecoder(file string) *decoder {
+	return &decoder{file: file, lines: map[string]int{}, failed: map[string]bool{}}
 }
 
 // origin returns "file:line" of a path, or of its nearest ancestor that the file has.
@@ -43,6 +50,10 @@ func (d *decoder) origin(path string) string {
 }
 
 func (d *decoder) fail(path, format string, args ...any) {
+	if _, given := d.lines[path]; d.partial && (!given || d.failed[path]) {
+		return
+	}
+	d.failed[path] = true
 	name := listIndex.ReplaceAllString(path, "")
 	d.problems = append(d.problems, fmt.Errorf("%s: %s: %s", d.origin(path), strings.TrimPrefix(name, "caches."), fmt.Sprintf(format, args...)))
 }
@@ -167,12 +178,15 @@ func (d *decoder) decodeEntry(key string, line int, value *yaml.Node, into refle
 			known = append(known, tag)
 		}
 	}
-	// "password:secret" without a space is one key, which must not be shown.
-	shown := plainKey.FindString(key)
-	d.problems = append(d.problems, fmt.Errorf("%s:%d: unknown key %q; the keys here are %s", d.file, line, shown, strings.Join(known, ", ")))
+	// "password:secret" without a space is one key, and so is what follows a comma in {password: a,secret}.
+	shown := " " + strconv.Quote(plainKey.FindString(key))
+	if value.ShortTag() == "!!null" && (parent == "mysql" || parent == "redis") {
+		shown = " without a value: put a space after each colon, and quotes around a value with a comma"
+	}
+	d.problems = append(d.problems, fmt.Errorf("%s:%d: unknown key%s; the keys here are %s", d.file, line, shown, strings.Join(known, ", ")))
 }
 
-var plainKey = regexp.MustCompile(`^[^:=]*`)
+var plainKey = regexp.MustCompile(`^[^:=\s]*`)
 
 var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
@@ -251,19 +265,4 @@ func expand(text string, isURL bool) (string, error) {
 		result.WriteString(value)
 	}
 	return result.String() + text[done:], errors.Join(missing...)
-}
-
-var (
-	lineOfError = regexp.MustCompile(`(?s)line (\d+): (.*)`)
-	quotedText  = regexp.MustCompile("(?s) ?(`.*`|'[^']{2,}')")
-)
-
-// syntaxError rewords the library's error, less any of the file's text that it quotes.
-func syntaxError(file string, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if parts := lineOfError.FindStringSubmatch(message); parts != nil {
-		file, message = file+":"+parts[1], parts[2]
-	}
-	return fmt.Errorf(`%s: not valid YAML: %s; indent with spaces, set each key once, and put quotes around values that hold ": " or start with * { [ or &`,
-		file, quotedText.ReplaceAllString(message, ""))
 }
