@@ -104,10 +104,10 @@ func TestTimedPinsHoldAndThenLetGo(t *testing.T) {
 }
 
 // newLearningShop has 20 cached products, of which Redis takes 12 to 14 for hot. measure is freq or idletime.
-func newLearningShop(t *testing.T, policy, measure string, cold int) *env {
+func newLearningShop(t *testing.T, version, policy, measure string, cold int) *env {
 	t.Helper()
 	args := []string{"--maxmemory-policy", policy, "--lfu-log-factor", "0", "--lfu-decay-time", "0"}
-	e := newShop(t, 20, onRedis(testserver.NewRedis(t, testserver.RedisOptions{Args: args})))
+	e := newShop(t, 20, onRedis(testserver.NewRedis(t, testserver.RedisOptions{Version: version, Args: args})))
 	e.configureProducts(productColumns + ", warmup: {learn: true, limit: 3}")
 	for id := 1; id <= 20; id++ {
 		key, score := fmt.Sprint("product:", id), cold
@@ -122,7 +122,7 @@ func newLearningShop(t *testing.T, policy, measure string, cold int) *env {
 
 func TestLearningRanksByRedisAndDisturbsNoKey(t *testing.T) {
 	t.Parallel()
-	lfu, lru := newLearningShop(t, "volatile-lfu", "freq", 1), newLearningShop(t, "volatile-lru", "idletime", 5000)
+	lfu, lru := newLearningShop(t, "", "volatile-lfu", "freq", 1), newLearningShop(t, "", "volatile-lru", "idletime", 5000)
 	for _, e := range []*env{lfu, lru} {
 		e.mustRun("warmup")
 		e.now(e.expiresIn(50*time.Minute, 70*time.Minute, productKeys(12, 14)...))
@@ -134,7 +134,7 @@ func TestLearningRanksByRedisAndDisturbsNoKey(t *testing.T) {
 
 func TestLearnedRankingOutlivesAFlush(t *testing.T) {
 	t.Parallel()
-	e := newLearningShop(t, "volatile-lfu", "freq", 1)
+	e := newLearningShop(t, "", "volatile-lfu", "freq", 1)
 	daemon := e.start()
 	must(t, e.redis.FlushAll(e.ctx).Err())
 	e.eventually(e.holdsProducts(12, 14, "10.00"))
@@ -158,5 +158,15 @@ func TestWarmupStopsBeforeRedisEvicts(t *testing.T) {
 	expectText(t, e.start().Log(), "warm-up stopped") // and the daemon gets ready all the same
 	if evicted := e.redisServer.Client.InfoMap(e.ctx, "stats").Item("Stats", "evicted_keys"); evicted != "0" {
 		t.Errorf("Redis evicted %s keys", evicted)
+	}
+}
+
+func TestFirstSweepLeavesIdleTimesToLearnFrom(t *testing.T) {
+	t.Parallel()
+	e := newLearningShop(t, "8", "volatile-lru", "idletime", 5000) // one with CLIENT NO-TOUCH
+	e.start()
+	e.now(e.expiresIn(50*time.Minute, 70*time.Minute, productKeys(12, 14)...))
+	if idle := e.redis.ObjectIdleTime(e.ctx, "product:1").Val(); idle < time.Hour {
+		t.Errorf("the daemon's reads left a cold key idle for %s", idle)
 	}
 }
