@@ -17,30 +17,52 @@ const repeatInterval = 250 * time.Millisecond
 
 // Client sends requests. It is safe for concurrent use.
 type Client struct {
-	server       *redisconn.Server
-	name, id     string
-	subscription *redis.PubSub
-	lastID       atomic.Uint64
-	waiting      sync.Map // request ID to chan envelope
+	server   *redisconn.Server
+	name, id string
+	stop     func()
+	lastID   atomic.Uint64
+	waiting  sync.Map // request ID to chan envelope
 }
 
 // Dial returns a client for the leader of a name.
 func Dial(ctx context.Context, server *redisconn.Server, name string) (*Client, error) {
 	c := &Client{server: server, name: name, id: rand.Text()}
-	var err error
-	if c.subscription, err = subscribe(ctx, server, channel(server, name, c.id)); err != nil {
+	subscription, err := subscribe(ctx, server, channel(server, name, c.id))
+	switch {
+	case redis.IsOOMError(err):
+		c.id = deafPrefix + c.id
+		ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+		go func() {
+			for listening := true; listening; {
+				listening = collect(ctx, server, channel(server, name, c.id), c.deliver)
+			}
+		}()
+	case err != nil:
 		return nil, err
+	default:
+		c.stop = func() { _ = subscription.Close() }
+		go receive(subscription, c.deliver)
 	}
-	go receive(c.subscription, func(e envelope) {
-		if answer, ok := c.waiting.LoadAndDelete(e.ID); ok {
-			answer.(chan envelope) <- e
-		}
-	})
 	return c, nil
 }
 
+func (c *Client) deliver(e envelope) {
+	if answer, ok := c.waiting.LoadAndDelete(e.ID); ok {
+		answer.(chan envelope) <- e
+	}
+}
+
 // Close stops listening for replies.
-func (c *Client) Close() { _ = c.subscription.Close() }
+func (c *Client) Close() { c.stop() }
+
+// send also posts the request if Redis is full, as the leader may be deaf too.
+func (c *Client) send(ctx context.Context, request envelope) error {
+	to := channel(c.server, c.name, leader)
+	if err := publish(ctx, c.server, to, request); err != nil || !isDeaf(c.id) {
+		return err
+	}
+	return post(ctx, c.server, to, request)
+}
 
 // Call returns the leader's reply. It waits for there to be a leader, and outlasts a lost connection.
 func (c *Client) Call(ctx context.Context, request Request) (Reply, error) {
@@ -48,7 +70,7 @@ func (c *Client) Call(ctx context.Context, request Request) (Reply, error) {
 	c.waiting.Store(id, answer)
 	defer c.waiting.Delete(id)
 	for {
-		err := publish(ctx, c.server, channel(c.server, c.name, leader), envelope{Client: c.id, ID: id, Request: request})
+		err := c.send(ctx, envelope{Client: c.id, ID: id, Request: request})
 		if redisconn.Refused(err) && !redisconn.Unavailable(err) {
 			return Reply{}, err
 		}

@@ -27,7 +27,7 @@ type Handler func(context.Context, Request) (Reply, error)
 type Listener struct {
 	server       *redisconn.Server
 	name         string
-	subscription *redis.PubSub
+	subscription *redis.PubSub // nil while Redis is too full for it
 
 	mu      sync.Mutex
 	running map[callID]*time.Timer
@@ -41,21 +41,37 @@ type callID struct {
 // Listen subscribes to requests. The caller closes the listener.
 func Listen(ctx context.Context, server *redisconn.Server, name string) (*Listener, error) {
 	subscription, err := subscribe(ctx, server, channel(server, name, leader))
-	if err != nil {
+	if err != nil && !redis.IsOOMError(err) {
 		return nil, err
 	}
 	return &Listener{server: server, name: name, subscription: subscription, running: map[callID]*time.Timer{}}, nil
 }
 
-// Close stops receiving.
-func (l *Listener) Close() { _ = l.subscription.Close() }
+// Close is for a listener that will not Serve.
+func (l *Listener) Close() {
+	if l.subscription != nil {
+		_ = l.subscription.Close()
+	}
+}
+
+// receive calls fn with each request until ctx ends.
+func (l *Listener) receive(ctx context.Context, fn func(envelope)) {
+	own := channel(l.server, l.name, leader)
+	for l.subscription == nil {
+		if !collect(ctx, l.server, own, fn) {
+			return
+		}
+		l.subscription, _ = subscribe(ctx, l.server, own) // nil again if it fails
+	}
+	defer context.AfterFunc(ctx, l.Close)()
+	receive(l.subscription, fn)
+}
 
 // Serve handles each request in its own goroutine until ctx ends. One that is cut short gets no reply.
 func (l *Listener) Serve(ctx context.Context, handle Handler) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	defer context.AfterFunc(ctx, l.Close)()
-	receive(l.subscription, func(e envelope) {
+	l.receive(ctx, func(e envelope) {
 		id := callID{e.Client, e.ID}
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -79,7 +95,11 @@ func (l *Listener) answer(ctx context.Context, e envelope, handle Handler) {
 		if err != nil {
 			answer.Error = err.Error()
 		}
-		_ = publish(ctx, l.server, channel(l.server, l.name, e.Client), answer) // else the client asks again
+		send := publish
+		if isDeaf(e.Client) {
+			send = post
+		}
+		_ = send(ctx, l.server, channel(l.server, l.name, e.Client), answer) // else the client asks again
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
