@@ -130,14 +130,14 @@ func TestLocalEntryEndsWithTheValuesFreshness(t *testing.T) {
 	untilLocal(t, open(t, client, o), key, "loaded")
 }
 
-// The old master stays up, and keeps its connections until the sentinels get round to it.
+// The old master stays up and may not kill its clients, so the tracking connection itself never fails.
 func TestLocalCacheFollowsSentinel(t *testing.T) {
 	t.Parallel()
 	servers := testserver.NewSentinel(t, testserver.RedisOptions{})
 	c, old := open(t, servers.Client, withLocal), servers.Master()
 	followsWrites(t, c, servers.Client, key)
 
-	must(t, old.Client.Do(t.Context(), "acl", "setuser", "default", "-client|kill").Err())
+	must(t, old.Client.Do(t.Context(), "acl", "setuser", "default", "-client", "+client|id", "+client|tracking").Err())
 	harness.Eventually(t, func() error {
 		return servers.Sentinels[0].Client.Do(t.Context(), "sentinel", "failover", testserver.MasterName).Err()
 	})
