@@ -64,7 +64,8 @@ func (d *dump) run(ctx context.Context, start dumpStart) error {
 	conn, err := d.request(connCtx, start)
 	if err == nil {
 		events := newEventReader(conn)
-		for body := []byte(nil); eventErr == nil && ctx.Err() == nil; {
+		for eventErr == nil && ctx.Err() == nil {
+			var body []byte
 			if body, err = events.next(); err != nil {
 				break
 			}
