@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -34,7 +35,7 @@ func (e *env) bfPasses(first, last int) (int, error) {
 func (e *env) bfHolds(first, last int) check {
 	return func() error {
 		if passes, err := e.bfPasses(first, last); err != nil || passes != last-first+1 {
-			return fmt.Errorf("%d of the IDs %d to %d pass BF.EXISTS (%v)", passes, first, last, err)
+			return errors.Join(fmt.Errorf("%d of the IDs %d to %d pass BF.EXISTS", passes, first, last), err)
 		}
 		return nil
 	}

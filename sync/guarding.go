@@ -40,6 +40,7 @@ func (s *session) track(ctx context.Context) error {
 			return err
 		}
 	}
+	s.tooFullToTrack = redis.IsOOMError(err)
 	s.log.Warn().Err(err).Msg("no client tracking: changed keys are revisited on a timer, so a late fill can stay until fill_window ends")
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/checkpoint"
+	"github.com/cachesync/cachesync/sync/guard"
 )
 
 const (
@@ -148,6 +149,9 @@ func (s *session) watchServers(ctx context.Context) error {
 			s.saving.Unlock()
 		} else if s.redis.Mode != redisconn.Sentinel || topology.Masters[0] != "" {
 			return err
+		}
+		if s.tooFullToTrack && err == nil && guard.HasRoom(ctx, s.redis, topology) {
+			return errors.New("there is room in Redis for client tracking again")
 		}
 		if s.mysql.Superseded(ctx) {
 			return errors.New("MySQL is read-only, and another of its addresses takes writes")

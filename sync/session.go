@@ -42,6 +42,8 @@ type session struct {
 	writer  *writer.Writer
 	tracker *guard.Tracker // nil where tracking is refused
 	stream  *binlog.Stream
+	// tooFullToTrack says that the refusal will pass once Redis has room.
+	tooFullToTrack bool
 
 	queue  *queue
 	caches []*cacheState

@@ -132,7 +132,7 @@ func (sh *shapes) run(ctx context.Context) error {
 func (sh *shapes) survey(ctx context.Context) (ticket uint64, err error) {
 	sh.mu.Lock()
 	ticket, old := sh.requested, sh.view()
-	prior := cache.Prior{Tables: maps.Clone(old.Tables), KeyTypes: map[string]cache.KeyTypes{}}
+	prior := cache.Prior{Tables: maps.Clone(old.Tables), Named: slices.Collect(maps.Keys(sh.stale)), KeyTypes: map[string]cache.KeyTypes{}}
 	maps.DeleteFunc(prior.Tables, func(name schema.TableName, _ *schema.Table) bool { return sh.stale[name] != 0 })
 	sh.mu.Unlock()
 	for _, bound := range old.Caches {

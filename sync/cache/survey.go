@@ -28,8 +28,10 @@ type Survey struct {
 
 // Prior is what a survey may take over from an earlier one.
 type Prior struct {
-	Tables   map[schema.TableName]*schema.Table // not read again
-	KeyTypes map[string]KeyTypes                // by cache name
+	Tables map[schema.TableName]*schema.Table // not read again
+	// Named are tables that DDL has just named. A listing may not show them yet, while reading them waits for it.
+	Named    []schema.TableName
+	KeyTypes map[string]KeyTypes // by cache name
 }
 
 // TakeSurvey reads the caches' tables. What is wrong with a cache is in Problems, not in the error.
@@ -40,14 +42,16 @@ func TakeSurvey(ctx context.Context, catalog *schema.Catalog, configs []*Config,
 		foldsCase: catalog.FoldsCase(),
 	}
 	reader := tableReader{catalog, s, maps.Collect(maps.All(prior.Tables))}
-	found, err := reader.prefetch(ctx, configs)
+	names, err := s.list(ctx, catalog, configs)
 	if err != nil {
 		return nil, err
 	}
+	// A table that is gone by now may still have events ahead in the stream.
+	names = slices.Concat(names, prior.Named, slices.Collect(maps.Keys(prior.Tables)))
+	if err := reader.prefetch(ctx, names); err != nil {
+		return nil, err
+	}
 	for index, config := range configs {
-		names := found[config.Table.String()]
-		// A table that is gone by now may still have events ahead in the stream.
-		names = append(names, slices.Collect(maps.Keys(prior.Tables))...)
 		family := map[schema.TableName]*schema.Table{}
 		var own []*schema.Table
 		var denied error
@@ -94,34 +98,36 @@ func (s *Survey) matching(config *Config, names []schema.TableName) []schema.Tab
 type tableReader struct {
 	catalog *schema.Catalog
 	survey  *Survey
-	known   map[schema.TableName]*schema.Table
+	known   map[schema.TableName]*schema.Table // nil for one that does not exist
 }
 
 // queriesAtOnce speeds up a start with hundreds of tables.
 const queriesAtOnce = 4
 
-// prefetch lists each pattern's tables, and adds those that it can read to known.
-func (r tableReader) prefetch(ctx context.Context, configs []*Config) (map[string][]schema.TableName, error) {
-	found, wanted := map[string][]schema.TableName{}, map[schema.TableName]bool{}
+// list returns the tables that the caches' patterns can mean.
+func (s *Survey) list(ctx context.Context, catalog *schema.Catalog, configs []*Config) (names []schema.TableName, err error) {
+	listed := map[string]bool{}
 	for _, config := range configs {
-		pattern := r.survey.pattern(config)
-		if _, listed := found[config.Table.String()]; listed {
-			continue
-		}
-		name, exact := pattern.Exact()
-		names := []schema.TableName{name}
-		if !exact {
-			var err error
-			if names, err = inTime(ctx, r.catalog.Find, pattern); err != nil {
+		pattern := s.pattern(config)
+		if name, exact := pattern.Exact(); exact {
+			names = append(names, name)
+		} else if !listed[pattern.String()] {
+			found, err := inTime(ctx, catalog.Find, pattern)
+			if err != nil {
 				return nil, err
 			}
-		}
-		found[config.Table.String()] = names
-		for _, name := range names {
-			wanted[name] = r.known[name] == nil
+			names, listed[pattern.String()] = append(names, found...), true
 		}
 	}
+	return names, nil
+}
 
+// prefetch reads each table once, so that all caches see it alike, or all miss it.
+func (r tableReader) prefetch(ctx context.Context, names []schema.TableName) error {
+	wanted := map[schema.TableName]bool{}
+	for _, name := range names {
+		wanted[name] = r.known[name] == nil
+	}
 	var mu sync.Mutex
 	var reads errgroup.Group
 	reads.SetLimit(queriesAtOnce)
@@ -131,14 +137,17 @@ func (r tableReader) prefetch(ctx context.Context, configs []*Config) (map[strin
 				table, err := inTime(ctx, r.catalog.Table, name)
 				mu.Lock()
 				defer mu.Unlock()
-				if r.known[name] = table; errors.Is(err, schema.ErrNoTable) || errors.Is(err, schema.ErrDenied) {
-					return nil // readWithParents deals with it
+				if errors.Is(err, schema.ErrDenied) {
+					return nil // readWithParents meets it again, and knows whose problem it is
+				}
+				if r.known[name] = table; errors.Is(err, schema.ErrNoTable) {
+					return nil
 				}
 				return err
 			})
 		}
 	}
-	return found, reads.Wait()
+	return reads.Wait()
 }
 
 // readWithParents adds a table, and all that cascade into it, to family. A table that is gone adds nothing.
@@ -146,17 +155,16 @@ func (r tableReader) readWithParents(ctx context.Context, name schema.TableName,
 	if family[name] != nil {
 		return nil
 	}
-	table := r.survey.Tables[name]
-	if table == nil {
-		table = r.known[name]
-	}
-	if table == nil {
+	table, read := r.known[name]
+	if !read {
 		var err error
-		if table, err = inTime(ctx, r.catalog.Table, name); errors.Is(err, schema.ErrNoTable) {
-			return nil
-		} else if err != nil {
+		if table, err = inTime(ctx, r.catalog.Table, name); err != nil && !errors.Is(err, schema.ErrNoTable) {
 			return err
 		}
+		r.known[name] = table
+	}
+	if table == nil {
+		return nil
 	}
 	family[name], r.survey.Tables[name] = table, table
 	for _, key := range table.Cascades {

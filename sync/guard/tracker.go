@@ -43,7 +43,7 @@ func Track(ctx context.Context, server *redisconn.Server, w *writer.Writer, pref
 	for index, addr := range w.Masters() {
 		if err := t.listen(ctx, server, w, index, prefixes); err != nil {
 			t.Close()
-			if redisconn.Refused(err) && !redisconn.Unavailable(err) {
+			if redisconn.Refused(err) && !redisconn.Unavailable(err) || redis.IsOOMError(err) {
 				for index := range index {
 					_ = w.OnMaster(ctx, index, "client", "tracking", "off") // else it only costs Redis time
 				}
@@ -77,6 +77,17 @@ func (t *Tracker) listen(ctx context.Context, server *redisconn.Server, w *write
 		args = append(args, "prefix", prefix)
 	}
 	return w.OnMaster(ctx, index, args...)
+}
+
+// HasRoom reports whether every master takes a subscription, which a full Redis 8 refuses.
+func HasRoom(ctx context.Context, server *redisconn.Server, topology redisconn.Topology) bool {
+	err := server.EachMaster(ctx, topology, func(ctx context.Context, master *redis.Client) error {
+		subscription := master.Subscribe(ctx, noticeChannel)
+		defer func() { _ = subscription.Close() }()
+		_, err := subscription.ReceiveTimeout(ctx, time.Second)
+		return err
+	})
+	return err == nil
 }
 
 // outermost drops each prefix that starts with another, as Redis refuses overlaps.
