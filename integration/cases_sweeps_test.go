@@ -15,12 +15,14 @@ func newSweptShop(t *testing.T, count, rate int) (*env, *harness.Daemon) {
 	e := newShop(t, 0)
 	e.exec("CREATE TABLE mirrored (id INT PRIMARY KEY)")
 	e.addProducts(1, count)
-	e.configure(caseSettings + fmt.Sprintf(`sweep: {rate: %d}
-		caches: [{name: product, table: products, key: "product:{id}"},
-		  {name: mirror, table: mirrored, key: "mirror:{id}", on_change: write, columns: [id]}]`, rate))
-	daemon := e.start()
+	const caches = `caches: [{name: product, table: products, key: "product:{id}"},
+		  {name: mirror, table: mirrored, key: "mirror:{id}", on_change: write, columns: [id]}]`
+	e.configure(caseSettings + caches)
+	must(t, e.start().Stop())
+	// The guard repairs, at its own pace, any fill whose notice comes after a change. These send none.
 	e.fillOpaque(productKeys(1, count))
-	return e, daemon
+	e.configure(caseSettings + fmt.Sprintf("sweep: {rate: %d}\n", rate) + caches)
+	return e, e.start()
 }
 
 // fillOpaque caches those of the keys that are missing, and returns how many those were.
