@@ -1,6 +1,7 @@
 version: "2"
 
 run:
+  build-tags: [browser, dist, long]
   allow-parallel-runners: true
 
 linters:

@@ -1,17 +1,12 @@
 package integration
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"regexp"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -26,9 +21,8 @@ const monitoredCaches = `caches:
 	- {name: product, table: products, key: "product:{id}", on_change: refresh, columns: [id, name, price], bloom: {error_rate: 0.01}}
 	- {name: list, table: products, key: "<b>list</b>:{category_id}"}`
 
-// TestMonitoring shares one daemon among its steps, as each has to wait for the sampler.
-func TestMonitoring(t *testing.T) {
-	t.Parallel()
+// startMonitored returns once the daemon has sampled some keys.
+func startMonitored(t *testing.T) (*env, *harness.Daemon) {
 	server := testserver.NewRedis(t, testserver.RedisOptions{Args: []string{"--maxmemory", "64mb"}})
 	e := newShop(t, 30, onRedis(server))
 	e.configure(monitoredCaches)
@@ -46,13 +40,18 @@ func TestMonitoring(t *testing.T) {
 		sample := r.Caches[0].Sample
 		return sample != nil && sample.Keys == 40 && sample.NullMarkers == 10 && sample.NoExpiry == 0 && sample.TTLs[0] == 10
 	}))
-	t.Run("page", func(t *testing.T) { testMonitoringPage(t, daemon) })
-	t.Run("standby", func(t *testing.T) { testMonitoringStandby(t, e) })
+	return e, daemon
+}
+
+// TestMonitoring shares one daemon among its steps, as each has to wait for the sampler.
+func TestMonitoring(t *testing.T) {
+	t.Parallel()
+	e, daemon := startMonitored(t)
 	t.Run("hit rate", func(t *testing.T) { testMonitoringHitRate(t, e, daemon) })
 	t.Run("series", func(t *testing.T) { testMonitoringSeries(t, daemon) })
 
-	server.Signal(syscall.SIGSTOP)
-	defer server.Signal(syscall.SIGCONT)
+	e.redisServer.Signal(syscall.SIGSTOP)
+	defer e.redisServer.Signal(syscall.SIGCONT)
 	harness.Eventually(t, func() error {
 		must(t, answers(daemon, "/metrics", http.StatusOK)()) // no scrape waits for the frozen Redis
 		return monitoredReport(daemon, "a growing lag", func(r status.Report) bool { return !r.Ready && r.LagSeconds > 3 })()
@@ -69,47 +68,6 @@ func monitoredReport(daemon *harness.Daemon, want string, holds func(status.Repo
 		}
 		return nil
 	}
-}
-
-// renderStatusPage returns the page's DOM after it has run for a while of the browser's virtual time.
-func renderStatusPage(t *testing.T, address string, runFor time.Duration) string {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), commandTimeout)
-	defer cancel()
-	dom, err := testserver.Chromium(ctx, fmt.Sprint("--virtual-time-budget=", runFor.Milliseconds()), "--dump-dom", address)
-	must(t, err)
-	return dom
-}
-
-// testMonitoringPage loses the daemon after one report. The page must say so, and keep that report in view.
-func testMonitoringPage(t *testing.T, daemon *harness.Daemon) {
-	target, err := url.Parse(daemon.URL)
-	must(t, err)
-	var reports atomic.Int64
-	link := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/status.json" && reports.Add(1) > 1 {
-			panic(http.ErrAbortHandler)
-		}
-		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
-	}))
-	defer link.Close()
-	dom := renderStatusPage(t, link.URL, 3*time.Second)
-	expectText(t, dom, `data-level="unreachable"`, "The figures below are from", `<main id="report">`, "Throughput", "product:{id}",
-		"&lt;b&gt;list&lt;/b&gt;:{category_id}", ">trusted<", "40 sampled: 25% null markers", `class="histogram"`, "of 64 MiB", "first start")
-	_, report := daemon.Get("/status.json?history")
-	_, metrics := daemon.Get("/metrics")
-	if leak := regexp.MustCompile(`product:\d|"p\d+|cdc:cdc|NaN|undefined`).FindString(dom + report + metrics); leak != "" {
-		t.Errorf("%q is shown", leak)
-	}
-}
-
-func testMonitoringStandby(t *testing.T, leader *env) {
-	second := *leader
-	second.t, second.app = t, newApp(t)
-	second.configure(monitoredCaches)
-	standby := second.launch()
-	second.eventually(monitoredReport(standby, "a standby", func(r status.Report) bool { return r.Verdict.Level == status.Standby }))
-	expectText(t, renderStatusPage(t, standby.URL, time.Second), ">Standby<", "Another process leads", `<div id="leading" hidden`)
 }
 
 // testMonitoringHitRate only misses, so that any hits are the daemon's: the sampler alone has 80 a round.

@@ -1,6 +1,5 @@
-.PHONY: test-monitoring
+.PHONY: test-browser
 
-# The part of `make test` that covers the page, the metrics, the alert rules and the dashboard.
-test-monitoring:
-	go test -count=1 ./internal/status ./internal/ownlookups
-	go test -count=1 -run '^TestMonitoring' ./integration
+# Apart from `make test`, because a browser cannot be installed without root.
+test-browser:
+	go test -race -count=1 -tags browser -run '^TestStatusPageInABrowser$$' ./integration
