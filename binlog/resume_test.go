@@ -5,8 +5,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
 func testPurge(r rig) {
@@ -50,7 +48,8 @@ func testReset(r rig) {
 		head := r.head(live.source)
 		awaited := make(chan error, 1)
 		go func() { awaited <- live.Await(r.ctx(), head) }()
-		if err := <-live.ended; errors.Is(err, mysql.ErrBadConn) { // MariaDB may just hang up
+		if err := <-live.ended; r.server.IsMariaDB() && !errors.Is(err, ErrPositionLost) { // it may just hang up
+			r.Logf("the stream ended with %v", err)
 			_ = live.Run(r.ctx())
 		}
 		if err := <-awaited; !errors.Is(err, ErrPositionLost) {
