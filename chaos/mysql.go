@@ -32,6 +32,9 @@ func (p *mysqlPair) replica() *testserver.MySQL { return p.servers[1] }
 // No fault here takes the machine down, so nothing need reach the disk.
 var serverFlags = []string{"--log-slave-updates", "--sync-binlog=0"}
 
+// The driver would report each connection that a fault breaks.
+func init() { _ = mysql.SetLogger(&mysql.NopLogger{}) }
+
 func startServers(ctx context.Context) (servers [2]*testserver.MySQL, err error) {
 	if servers[0], err = testserver.StartMySQL(ctx, testserver.MySQLOptions{GTID: true, Args: serverFlags}); err != nil {
 		return servers, err
@@ -67,7 +70,7 @@ func (p *mysqlPair) start(ctx context.Context) (err error) {
 	}
 	p.appAddr.Store(&p.primary().Addr)
 	config := mysql.NewConfig()
-	config.User, config.DBName, config.Logger = "root", database, &mysql.NopLogger{}
+	config.User, config.DBName = "root", database
 	config.DialFunc = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", *p.appAddr.Load())
 		return gatedConn{conn, &p.writers}, err

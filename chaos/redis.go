@@ -120,8 +120,7 @@ func (r *rig) loseWrites(ctx context.Context, depose func(master, replica *tests
 	if err := errors.Join(depose(master, replica), replica.AwaitMaster(ctx)); err != nil {
 		return err
 	}
-	if r.mode == cluster {
-		r.cluster.Client.ReloadState(ctx) // else the probe would time its own client
+	if r.promoted = replica; r.mode == cluster {
 		return nil
 	}
 	return r.sentinel.AwaitNamed(ctx, replica)

@@ -50,7 +50,7 @@ func (r *report) add(s setup, k kind, result round) {
 	}
 	r.compared += result.Cached
 	r.counts[result.load] = result.Counts
-	fmt.Fprintf(r.progress, "%4d %-16s %-22s recovered in %.2f s\n", r.faults, s, k.name, result.recovery.Seconds())
+	fmt.Fprintf(r.progress, "%4d %-16s %-22s recovered in %.2f s%s\n", r.faults, s, k.name, result.recovery.Seconds(), result.logs)
 }
 
 // fail prints the error with its logs, and keeps its first line.

@@ -46,7 +46,8 @@ type rig struct {
 	single    *testserver.Redis     // one of these three is set
 	sentinel  *testserver.Sentinel
 	cluster   *testserver.Cluster
-	redisLink *testserver.Link // the daemons' way to single
+	promoted  *testserver.Redis // by the fault at hand, if it is a failover
+	redisLink *testserver.Link  // the daemons' way to single
 
 	daemons [2]*daemon
 	load    *load.Load
@@ -144,7 +145,7 @@ func (r *rig) tidy(ctx context.Context) (err error) {
 	for _, step := range r.tidying {
 		err = errors.Join(err, step(ctx))
 	}
-	r.tidying = nil
+	r.tidying, r.promoted = nil, nil
 	return err
 }
 

@@ -15,12 +15,16 @@ import (
 // probeCount is enough pinned keys for each shard to have some.
 const probeCount = 20
 
+// promisedRecovery is not enforced, as a busy machine can take longer.
+const promisedRecovery = 5 * time.Second
+
 // round is one fault that was survived.
 type round struct {
 	load.Outcome
 	load     *load.Load
 	recovery time.Duration
 	swept    bool
+	logs     string // if the recovery was slow
 }
 
 // survive runs one fault under load. The writers are held from the recovery on, and the keys
@@ -36,7 +40,9 @@ func (r *rig) survive(ctx context.Context, fault kind) (result round, err error)
 	if err := r.probe(ctx); err != nil {
 		return result, fmt.Errorf("no recovery: %w", err)
 	}
-	result.recovery = time.Since(struck)
+	if result.recovery = time.Since(struck); result.recovery > promisedRecovery {
+		result.logs = r.logs()
+	}
 
 	r.mysql.writers.shut()
 	lastFill := time.Now().Add(maxStall)
@@ -62,9 +68,18 @@ func (r *rig) probe(ctx context.Context) error {
 	if err := patiently(ctx, func() error { return r.mysql.exec(ctx, "UPDATE probes SET version = "+version) }); err != nil {
 		return err
 	}
-	keys := harness.Keys("probe:%d", 1, probeCount)
+	keys, client := harness.Keys("probe:%d", 1, probeCount), r.redis
+	// After a failover the application's client has its own recovery, which is not the one to time.
+	if promoted := r.promoted; promoted != nil && r.mode == cluster {
+		client = redis.NewClusterClient(&redis.ClusterOptions{Protocol: 2, ClusterSlots: func(ctx context.Context) ([]redis.ClusterSlot, error) {
+			return promoted.Client.ClusterSlots(ctx).Result()
+		}})
+		defer client.Close()
+	} else if promoted != nil {
+		client = promoted.Client
+	}
 	return patiently(ctx, func() error {
-		replies, err := r.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		replies, err := client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
 			for _, key := range keys {
 				pipe.HGet(ctx, key, "version")
 				pipe.TTL(ctx, key)

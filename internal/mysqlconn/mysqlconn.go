@@ -56,20 +56,23 @@ type Server struct {
 	DB      *sql.DB
 	Source  *binlog.Source
 	Catalog *schema.Catalog
+	// Fallback is set if this server is read-only while another listed one is out of reach. That one
+	// may take commits that this one lacks, so being caught up with this one proves nothing.
+	Fallback bool
 
 	options Options
 }
 
 // Connect picks the first address that takes writes, or else the first that answers.
 func Connect(ctx context.Context, options Options) (*Server, error) {
-	db, dsn, err := options.choose(ctx)
+	chosen, err := options.choose(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Addr: dsn.Addr, DB: db, options: options}
-	if err := s.open(ctx, dsn); err != nil {
+	s := &Server{Addr: chosen.dsn.Addr, DB: chosen.db, Fallback: chosen.fallback, options: options}
+	if err := s.open(ctx, chosen.dsn); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("MySQL at %s: %w", dsn.Addr, err)
+		return nil, fmt.Errorf("MySQL at %s: %w", s.Addr, err)
 	}
 	return s, nil
 }
@@ -98,32 +101,34 @@ func (s *Server) open(ctx context.Context, dsn *mysql.Config) error {
 // Close closes the pool.
 func (s *Server) Close() { _ = s.DB.Close() }
 
-// Superseded reports whether this server is read-only while another listed one takes writes.
+// Superseded reports whether this server is read-only while another listed one takes writes,
+// or was a Fallback and is one no longer. Either calls for connecting again.
 func (s *Server) Superseded(ctx context.Context) bool {
 	if len(s.options.Failover) == 0 {
 		return false
 	}
 	if writable, err := takesWrites(ctx, s.DB); writable || err != nil {
-		return false
+		return writable && s.Fallback
 	}
-	db, dsn, err := s.options.choose(ctx)
+	chosen, err := s.options.choose(ctx)
 	if err != nil {
 		return false
 	}
-	defer func() { _ = db.Close() }()
-	writable, _ := takesWrites(ctx, db)
-	return writable && dsn.Addr != s.Addr
+	_ = chosen.db.Close()
+	return chosen.writable && chosen.dsn.Addr != s.Addr || s.Fallback && !chosen.fallback
+}
+
+// probe is one address's answer.
+type probe struct {
+	db                 *sql.DB
+	dsn                *mysql.Config
+	writable, fallback bool
+	err                error
+	done               chan struct{}
 }
 
 // choose tries all addresses at once, so that dead ones cost one timeout together.
-func (o Options) choose(ctx context.Context) (*sql.DB, *mysql.Config, error) {
-	type probe struct {
-		db       *sql.DB
-		dsn      *mysql.Config
-		writable bool
-		err      error
-		done     chan struct{}
-	}
+func (o Options) choose(ctx context.Context) (*probe, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var probes []*probe
 	for _, addr := range o.Addresses() {
@@ -159,9 +164,10 @@ func (o Options) choose(ctx context.Context) (*sql.DB, *mysql.Config, error) {
 		}
 	}
 	if best == nil {
-		return nil, nil, errors.Join(failures...)
+		return nil, errors.Join(failures...)
 	}
-	return best.db, best.dsn, nil
+	best.fallback = !best.writable && errors.Join(failures...) != nil
+	return best, nil
 }
 
 func takesWrites(ctx context.Context, db *sql.DB) (bool, error) {
