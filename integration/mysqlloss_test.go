@@ -53,8 +53,13 @@ func TestMySQLFailoverResumesUnlessCommitsWereLost(t *testing.T) {
 	e.awaitTwoCheckpoints()
 	second.Kill()
 	e.writeTo(first)
-	e.exec("SET GLOBAL read_only = OFF")
 	e.eventually(append(e.eachKindShows("11.00"), e.gone(bystander))...)
+
+	// While it is read-only, the other may be taking inserts out of the daemon's sight.
+	e.wait()
+	e.now(e.filterPasses("product", absentKeys(200)...))
+	e.exec("SET GLOBAL read_only = OFF")
+	e.eventually(e.filterRejects("product", absentKeys(200)...))
 }
 
 func TestPurgeSweepsOnlyIfChangesWereMissed(t *testing.T) {
@@ -62,6 +67,7 @@ func TestPurgeSweepsOnlyIfChangesWereMissed(t *testing.T) {
 	e := newShop(t, eachKindCount, onMySQL(ownMySQL(t)))
 	daemon := e.startWithBystander()
 	e.exec("CREATE TABLE unwatched (id INT); INSERT INTO unwatched VALUES (1)")
+	e.wait()
 	must(t, e.mysql.PurgeBinlog(e.ctx))
 	e.wait()
 	must(t, daemon.Stop())

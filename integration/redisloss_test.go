@@ -53,7 +53,8 @@ func TestFullRedisTakesDeletesAndANewLeader(t *testing.T) {
 
 	must(t, e.redis.ConfigSet(e.ctx, "maxmemory", "1").Err())
 	e.exec("UPDATE products SET price = 12 WHERE id <= 10")
-	e.eventually(e.gone(productKeys(1, 10)...), e.gone("hot:1"))
+	e.wait()
+	e.now(e.gone(productKeys(1, 10)...), e.gone("hot:1"))
 	must(t, leader.Stop())
 	e.exec("UPDATE products SET price = 12 WHERE id BETWEEN 11 AND 20")
 	e.eventually(e.gone(productKeys(11, 20)...))
@@ -62,10 +63,12 @@ func TestFullRedisTakesDeletesAndANewLeader(t *testing.T) {
 	e.addProducts(farID, farID)
 	daemon := e.launch()
 	e.eventually(e.gone(productKeys(1, eachKindCount)...))
+	e.mustRun("unpin")
 	e.now(e.filterPasses("product", productKeys(farID, farID)...))
 
 	must(t, e.redis.ConfigSet(e.ctx, "maxmemory", "0").Err())
-	e.eventually(e.holdsHash("hot:1", map[string]string{"price": "12.00"}), answers(daemon, "/readyz", http.StatusOK), e.filterRejects("product", absentKeys(200)...))
+	e.mustRun("warmup", "hot")
+	e.eventually(seriesBetween(daemon, "tracking", 1, 1), e.holdsHash("hot:1", map[string]string{"price": "12.00"}), answers(daemon, "/readyz", http.StatusOK), e.filterRejects("product", absentKeys(200)...))
 	e.now(e.filterPasses("product", productKeys(farID, farID)...), e.wasNotSwept())
 }
 
