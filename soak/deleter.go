@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -39,27 +40,32 @@ func startDeleter(ctx context.Context, server *testserver.MySQL, redis *testserv
 // endID is the row that settle inserts to mark the end of the stream.
 const endID int64 = -1
 
+// deleteKeys takes all the events at hand together. If it fell behind, its late deletes would hide the race.
 func deleteKeys(ctx context.Context, stream *replication.BinlogStreamer, redis *testserver.Redis) error {
 	for {
-		event, err := stream.GetEvent(ctx)
+		first, err := stream.GetEvent(ctx)
 		if err != nil {
 			return err
 		}
-		changed, ok := event.Event.(*replication.RowsEvent)
-		if !ok {
+		keys := keysOf(append(stream.DumpEvents(), first))
+		if len(keys) == 0 {
 			continue
 		}
-		keys := make([]string, len(changed.Rows))
-		for i, row := range changed.Rows {
-			if row[0] == endID {
-				return nil
-			}
-			keys[i] = load.Key(row[0].(int64))
-		}
-		if err := redis.Client.Unlink(ctx, keys...).Err(); err != nil {
+		if err := redis.Client.Unlink(ctx, keys...).Err(); err != nil || slices.Contains(keys, load.Key(endID)) {
 			return err
 		}
 	}
+}
+
+func keysOf(events []*replication.BinlogEvent) (keys []string) {
+	for _, event := range events {
+		if changed, ok := event.Event.(*replication.RowsEvent); ok {
+			for _, row := range changed.Rows {
+				keys = append(keys, load.Key(row[0].(int64)))
+			}
+		}
+	}
+	return keys
 }
 
 func (d *deleter) settle(ctx context.Context) (int64, error) {
