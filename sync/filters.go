@@ -131,6 +131,9 @@ func (s *session) sendFilters(ctx context.Context) error {
 
 // trustFilters lets readers rely on the complete filters until a time.
 func (s *session) trustFilters(ctx context.Context, until time.Time) error {
+	if s.mysql.Fallback { // being caught up with a replica says nothing of a primary that is back
+		return nil
+	}
 	for k := range s.filters() {
 		if err := k.trust(ctx, until); err != nil {
 			return err

@@ -143,7 +143,7 @@ func (s *session) describe(status *Status) {
 		described.Filter = &FilterStatus{}
 		if filter := c.filter.complete(); filter != nil {
 			described.Filter = &FilterStatus{
-				Trusted: status.Lag <= MaxLag, Fill: filter.Fill(), ErrorRate: filter.ErrorRate(),
+				Trusted: status.Lag <= MaxLag && !s.mysql.Fallback, Fill: filter.Fill(), ErrorRate: filter.ErrorRate(),
 				Members: filter.Members(), Bytes: filter.Bytes(),
 			}
 		}
