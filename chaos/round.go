@@ -71,9 +71,7 @@ func (r *rig) probe(ctx context.Context) error {
 	keys, client := harness.Keys("probe:%d", 1, probeCount), r.redis
 	// After a failover the application's client has its own recovery, which is not the one to time.
 	if promoted := r.promoted; promoted != nil && r.mode == cluster {
-		client = redis.NewClusterClient(&redis.ClusterOptions{Protocol: 2, ClusterSlots: func(ctx context.Context) ([]redis.ClusterSlot, error) {
-			return promoted.Client.ClusterSlots(ctx).Result()
-		}})
+		client = redis.NewClusterClient(&redis.ClusterOptions{Protocol: 2, ClusterSlots: promoted.Slots})
 		defer client.Close()
 	} else if promoted != nil {
 		client = promoted.Client

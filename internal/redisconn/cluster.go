@@ -21,7 +21,7 @@ var knownNodes sync.Map
 // clusterSlots asks the URL's nodes or, if none answers, the others.
 func (s *Server) clusterSlots(ctx context.Context) ([]redis.ClusterSlot, error) {
 	ask := func(addr string) ([]redis.ClusterSlot, error) {
-		ranges, err := s.informant(addr).ClusterSlots(ctx).Result()
+		ranges, err := s.informant(addr).ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6.2 lacks its successor
 		ranges = slices.DeleteFunc(ranges, func(r redis.ClusterSlot) bool { return len(r.Nodes) == 0 })
 		if err == nil && len(ranges) == 0 {
 			err = errors.New("the cluster has no slots assigned")
@@ -112,4 +112,26 @@ func migrationTargets(nodes, addr string) (targets []string) {
 		}
 	}
 	return targets
+}
+
+// impatience gives a command one timeout for all its tries, and has the slots read again after
+// that. By itself the client would try a frozen master for half a minute after its failover.
+type impatience struct{ client *redis.ClusterClient }
+
+func (i impatience) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		err := next(ctx, cmd)
+		if err != nil && !Refused(err) {
+			i.client.ReloadState(ctx)
+		}
+		return err
+	}
+}
+
+func (impatience) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (impatience) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
 }

@@ -70,12 +70,14 @@ func (s *Server) newClient() redis.UniversalClient {
 			DialTimeout: dialTimeout, DialerRetries: 1, MaxRetries: 1, ReadTimeout: readTimeout, ContextTimeoutEnabled: true, DisableIdentity: true,
 		})
 	case Cluster:
-		return redis.NewClusterClient(&redis.ClusterOptions{
+		client := redis.NewClusterClient(&redis.ClusterOptions{
 			ClusterSlots: s.clusterSlots, MaxRedirects: 8, MaxRetryBackoff: 50 * time.Millisecond,
 			Username: t.node.Username, Password: t.node.Password, Dialer: s.dial, OnConnect: s.leaveUsageAlone, Protocol: protocol,
 			DialTimeout: dialTimeout, DialerRetries: 1, ReadTimeout: readTimeout, ContextTimeoutEnabled: true, DisableIdentity: true,
 			MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 		})
+		client.AddHook(impatience{client})
+		return client
 	default:
 		return redis.NewClient(s.nodeOptions(t.addrs[0]))
 	}

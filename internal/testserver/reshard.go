@@ -48,13 +48,19 @@ func (r *Redis) nodeID(ctx context.Context) string {
 	return id
 }
 
+// Slots returns who serves which slots, as this node sees it.
+func (r *Redis) Slots(ctx context.Context) ([]redis.ClusterSlot, error) {
+	return r.Client.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6.2 lacks its successor
+}
+
 // AwaitSettled returns once all nodes serve and agree on the masters, and every replica is in step.
 func (c *Cluster) AwaitSettled(ctx context.Context) error {
 	err := poll(ctx, "the nodes to agree on the slots", func() (bool, error) {
 		var views []string
 		for _, node := range c.Nodes {
 			var view []string
-			for _, r := range node.Client.ClusterSlots(ctx).Val() {
+			ranges, _ := node.Slots(ctx) // a node without an answer disagrees
+			for _, r := range ranges {
 				view = append(view, fmt.Sprint(r.Start, r.End, r.Nodes[0].ID, len(r.Nodes)))
 			}
 			slices.Sort(view)
@@ -75,12 +81,14 @@ func (c *Cluster) AwaitSettled(ctx context.Context) error {
 
 // Shard returns the master of a slot, and its replica if it has one. Every node must be running.
 func (c *Cluster) Shard(ctx context.Context, slot int) (master, replica *Redis, err error) {
-	ranges, err := c.Nodes[0].Client.ClusterSlots(ctx).Result()
+	ranges, err := c.Nodes[0].Slots(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	master = c.find(func(node *Redis) bool {
-		return slices.ContainsFunc(ranges, func(r redis.ClusterSlot) bool { return r.Start <= slot && slot <= r.End && r.Nodes[0].Addr == node.Addr })
+		return slices.ContainsFunc(ranges, func(r redis.ClusterSlot) bool {
+			return r.Start <= slot && slot <= r.End && r.Nodes[0].Addr == node.Addr
+		})
 	})
 	if master == nil {
 		return nil, nil, fmt.Errorf("no node serves slot %d", slot)
