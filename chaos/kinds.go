@@ -49,6 +49,7 @@ var everyKind = []kind{
 	{name: "cluster-master-killed", mode: cluster, strike: (*rig).killMaster},
 	{name: "cluster-master-frozen", mode: cluster, strike: (*rig).freezeMaster},
 	{name: "cluster-switch-over", mode: cluster, strike: (*rig).switchOver},
+	{name: "cluster-long-lag", mode: cluster, strike: (*rig).killMasterAfterLongLag},
 	{name: "cluster-resharding", mode: cluster, strike: (*rig).reshard},
 	{name: "cluster-new-shard", mode: cluster, strike: (*rig).addShard},
 }

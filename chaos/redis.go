@@ -132,6 +132,14 @@ func (r *rig) killMaster(ctx context.Context) error {
 		func(master *testserver.Redis) error { return master.Restart(ctx) })
 }
 
+// killMasterAfterLongLag loses writes from before the fill window, which only a rewind
+// can mend: the window's own changes are rechecked after any reconnect.
+func (r *rig) killMasterAfterLongLag(ctx context.Context) error {
+	return r.loseWrites(ctx,
+		func(master, _ *testserver.Redis) error { time.Sleep(2 * fillWindow); master.Kill(); return nil },
+		func(master *testserver.Redis) error { return master.Restart(ctx) })
+}
+
 func (r *rig) freezeMaster(ctx context.Context) error {
 	return r.loseWrites(ctx,
 		func(master, _ *testserver.Redis) error { master.Signal(syscall.SIGSTOP); return nil },

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/internal/harness"
 	"github.com/cachesync/cachesync/internal/load"
 )
@@ -97,13 +99,21 @@ func (r *rig) probe(ctx context.Context) error {
 // daemon has lost track of stays stale, however long the wait.
 func (r *rig) compare(ctx context.Context) (outcome load.Outcome, err error) {
 	err = patiently(ctx, func() (err error) {
-		if outcome, err = r.load.Compare(ctx); err == nil {
-			err = outcome.Err()
+		if err = r.filterIsTrusted(ctx); err == nil {
+			outcome, err = r.load.Compare(ctx)
 		}
-		if err == nil && !outcome.Filtering {
-			err = errors.New("the filter is not trusted again")
-		}
-		return err
+		return errors.Join(err, outcome.Err())
 	})
 	return outcome, err
+}
+
+// filterIsTrusted asks about IDs far beyond the load's, which in time leaves none of its own absent.
+func (r *rig) filterIsTrusted(ctx context.Context) error {
+	const far = 1 << 30
+	reader := bloomstore.NewReader(bloomstore.Keys{Name: database, Cache: load.CacheName})
+	absent, err := reader.Absent(ctx, r.redis, []string{load.Key(far), load.Key(far + 1), load.Key(far + 2)})
+	if err == nil && !slices.Contains(absent, true) {
+		return errors.New("the filter is not trusted again")
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -80,7 +81,9 @@ func TestOneShardIsRewoundThoughItWasTheOnlyOneInTheURL(t *testing.T) {
 	master, replica, err := cluster.Shard(e.ctx, (slot.Of(checkpoint.Key(e.database))+slot.Count/2)%slot.Count)
 	must(t, err)
 	e.redisURL = "redis://" + master.Addr
-	e.startWithBystander()
+	e.configure("fill_window: 100ms\n" + cacheOfEachKind)
+	e.start()
+	e.set(bystander, "opaque", 0)
 	e.repriceAll("11")
 	e.wait()
 	e.eventually(func() error {
@@ -94,6 +97,13 @@ func TestOneShardIsRewoundThoughItWasTheOnlyOneInTheURL(t *testing.T) {
 	e.exec("UPDATE products SET price = 12")
 	e.wait()
 	e.awaitTwoCheckpoints()
+	e.eventually(func() error { // or else the recheck of the window would mend the loss
+		saved, err := checkpoint.Load(e.ctx, e.redis, e.database)
+		if err == nil && len(saved.Trail) > 0 {
+			return errors.New("the change is still within the fill window")
+		}
+		return err
+	})
 	master.Kill()
 	must(t, replica.AwaitMaster(e.ctx))
 	e.eventually(func() error { cluster.Client.ReloadState(e.ctx); return e.holdsProducts(1, eachKindCount, "12.00")() })
