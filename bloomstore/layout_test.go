@@ -3,6 +3,7 @@ package bloomstore
 import (
 	"encoding/hex"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"regexp"
@@ -88,5 +89,17 @@ func TestDamagedHeadersAreRefusedOrSafeToUse(t *testing.T) {
 				t.Fatalf("%x locates a key outside the filter", damaged)
 			}
 		}
+	}
+}
+
+func TestABillionRowsFitInSmallSegments(t *testing.T) {
+	const rows, errorRate = 1_000_000_000, 0.001
+	layout := NewLayout(rows, errorRate, 1)
+	if _, ok := ParseHeader(layout.Header()); !ok || layout.SegmentSize() > HeaderSize+4<<20 {
+		t.Fatalf("%+v is unreadable, or has segments of %d bytes", layout, layout.SegmentSize())
+	}
+	hashes, bits := float64(layout.Hashes), float64(layout.Bits)*float64(layout.Segments)
+	if expected := math.Pow(1-math.Exp(-hashes*rows/bits), hashes); expected > 1.01*errorRate {
+		t.Errorf("%+v passes %g of absent keys when full", layout, expected)
 	}
 }

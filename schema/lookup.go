@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ const (
 )
 
 // lookupChunk is how many keys one query asks for.
-const lookupChunk = 250
+const lookupChunk = 500
 
 // wantedKey is a key with what each of its placeholders holds.
 type wantedKey struct {
@@ -135,6 +136,9 @@ func (m *Mapping) anyKeyCondition(wanted []wantedKey) (string, []any) {
 		for _, w := range wanted {
 			args = append(args, part.arguments(column, w.values[0])...)
 		}
+		if low, high, dense := denseRange(args); dense && m.Unique && column.Kind == KindInteger {
+			return quoteName(column.Name) + " BETWEEN ? AND ?", []any{low, high}
+		}
 		return part.inList(column, len(args)), args
 	}
 	// Not (a, b) IN (...), for which some servers use no index.
@@ -144,6 +148,20 @@ func (m *Mapping) anyKeyCondition(wanted []wantedKey) (string, []any) {
 		conditions[i], args = "("+condition+")", append(args, keyArgs...)
 	}
 	return strings.Join(conditions, " OR "), args
+}
+
+// denseRange returns the span of integers that fill at least half of it.
+// The server reads a range several times faster than it finds each member of a list.
+func denseRange(values []any) (low, high int64, dense bool) {
+	low, high = math.MaxInt64, math.MinInt64
+	for _, value := range values {
+		n, ok := value.(int64)
+		if !ok {
+			return 0, 0, false
+		}
+		low, high = min(low, n), max(high, n)
+	}
+	return low, high, len(values) > 1 && uint64(high-low) < 2*uint64(len(values))
 }
 
 func (m *Mapping) keyCondition(w wantedKey) (condition string, args []any) {

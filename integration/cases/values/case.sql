@@ -17,13 +17,13 @@ INSERT INTO t VALUES (9000000, 18446744073709551615, x'AB000000', x'AB', '€', 
   CONCAT('{"id":9000000,"big":18446744073709551615,"bin":"qwAAAA==","varbin":"qw==","latin":"€","chinese":"缓存",',
     '"label":"it''s","flags":"m1,m64","tiny":"0.000000500000000000","bits":18446744073709551615,"span":"-00:00:01.50",',
     '"day":"0000-00-00","ratio":1.2345678,"doc":{"a":9007199254740993,"b":0.1,"c":"<&>"},"twice":18000000}'));
-INSERT INTO t (id, label, want) VALUES (1, 'x,y', CONCAT('{"id":1,"big":null,"bin":null,"varbin":null,"latin":null,"chinese":null,',
-  '"label":"x,y","flags":null,"tiny":null,"bits":null,"span":null,"day":null,"ratio":null,"doc":null,"twice":2}'));
+INSERT INTO t (id, label, want) VALUES (101, 'x,y', CONCAT('{"id":101,"big":null,"bin":null,"varbin":null,"latin":null,"chinese":null,',
+  '"label":"x,y","flags":null,"tiny":null,"bits":null,"span":null,"day":null,"ratio":null,"doc":null,"twice":202}'));
 -- @wait
 -- @metric rows_read_total log 0
 -- @run warmup sel
 -- @check unswept complete
 -- @on 8.0 8.4 9.6 mariadb
 SET GLOBAL binlog_row_metadata = FULL;
-UPDATE t SET id = id + 1, want = REPLACE(REPLACE(want, '9000000,', '9000001,'), '18000000}', '18000002}') WHERE id > 1;
+UPDATE t SET id = id + 1, want = REPLACE(REPLACE(want, '9000000,', '9000001,'), '18000000}', '18000002}') WHERE id > 101;
 -- @check unswept complete=log
