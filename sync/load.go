@@ -13,6 +13,11 @@ const (
 	lookupTimeout = 30 * time.Second
 	// loadTries is how often keys are read again while changes keep overtaking the SELECT.
 	loadTries = 3
+
+	// For liveFor after an event, a load queues livePart writes at a time.
+	liveFor  = 100 * time.Millisecond
+	livePart = 32
+	fullPart = cache.MaxBatchKeys
 )
 
 // load reads rows by SELECT so that they can be written without undoing the stream.
@@ -112,25 +117,39 @@ func (l *load) read(ctx context.Context, keys []string, rekeys *cache.Rekeys) (r
 	return rows, l.s.awaitStream(ctx)
 }
 
-// commit calls decide under queue.mu, and returns once what that queued is in Redis.
+// commit calls decide for 0 to count-1 under queue.mu, and returns once what that queued is in Redis.
+// While changes are arriving it sends a few at a time, so that none of those waits behind them all.
 //
 // If a change without row events came meanwhile, the rows may be out of date. Unless this is the last
-// try, commit then does nothing and reports so. The last try writes, and has a sweep follow it.
-func (l *load) commit(ctx context.Context, lastTry bool, decide func()) (committed bool, err error) {
-	var spoiled cache.Scope
-	l.s.queue.locked(func() {
-		if err = l.s.queue.awaitRoom(); err == nil && (l.spoiled == 0 || lastTry) {
-			decide()
-			committed, spoiled = true, l.spoiled
+// try, commit then stops and reports so. The last try writes, and has a sweep follow it.
+func (l *load) commit(ctx context.Context, lastTry bool, count int, decide func(i int)) (committed bool, err error) {
+	q := l.s.queue
+	for next := 0; next < count; {
+		var spoiled cache.Scope
+		q.locked(func() {
+			err = q.awaitRoom()
+			if spoiled = l.spoiled; err != nil || spoiled != 0 && !lastTry {
+				return
+			}
+			most := fullPart
+			if time.Since(l.s.lastEvent) < liveFor && q.batch.Len() < livePart { // else the stream is busy in bulk
+				most = livePart
+			}
+			for before := q.batch.Len(); next < count && q.batch.Len()-before < most; next++ {
+				decide(next)
+			}
+		})
+		if err != nil || spoiled != 0 && !lastTry {
+			return false, err
 		}
-	})
-	if !committed {
-		return false, err
+		if spoiled != 0 {
+			l.c.sweeps.request(spoiled, "rows changed while they were read")
+		}
+		if err := q.flush(ctx); err != nil {
+			return false, err
+		}
 	}
-	if spoiled != 0 {
-		l.c.sweeps.request(spoiled, "rows changed while they were read")
-	}
-	return true, l.s.queue.flush(ctx)
+	return true, nil
 }
 
 // row returns a key's row as of now, which the stream may know better than the SELECT, or not know.

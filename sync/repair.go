@@ -85,11 +85,7 @@ func (r *repairer) run(ctx context.Context, repairs []guard.Repair, lastTry bool
 		return false, err
 	}
 	// What a cascade leaves stale is for its own sweep to find. Trying again would starve under a flow of them.
-	done, err = r.load.commit(ctx, lastTry || r.load.bound.Opaque() && !r.c.WritesValues(), func() {
-		for _, suspect := range suspects {
-			r.decide(suspect)
-		}
-	})
+	done, err = r.load.commit(ctx, lastTry || r.load.bound.Opaque() && !r.c.WritesValues(), len(suspects), func(i int) { r.decide(suspects[i]) })
 	if err != nil || !done {
 		return done, err
 	}

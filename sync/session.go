@@ -53,7 +53,8 @@ type session struct {
 
 	lookups, scans slots
 	sweepPace      *rate.Limiter
-	memoRoom       int // see cacheState.memo; under queue.mu
+	lastEvent      time.Time // under queue.mu
+	memoRoom       int       // see cacheState.memo; under queue.mu
 
 	pinning sync.Mutex // one change to the pinned set at a time
 	pinned  *pins.Store

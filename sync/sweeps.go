@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/cachesync/cachesync/sync/cache"
@@ -36,8 +37,11 @@ func (s *session) sweep(ctx context.Context, c *cacheState, scope cache.Scope, c
 		return err
 	}
 	unclaimed := c.unclaimed.Load()
-	err := sweep.Walk(ctx, s.redis, s.bound(c), s.sweepPace, func(ctx context.Context, keys []string) error {
+	var counting sync.Mutex
+	err := sweep.Walk(ctx, s.redis, s.bound(c), s.sweepPace, sweep.Overlap, func(ctx context.Context, keys []string) error {
 		mended, err := s.repair(ctx, c, repairsOf(keys, scope))
+		counting.Lock()
+		defer counting.Unlock()
 		record.Keys, record.Mended = record.Keys+len(keys), record.Mended+mended
 		return err
 	})

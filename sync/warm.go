@@ -54,29 +54,28 @@ func (s *session) warmBatch(ctx context.Context, c *cacheState, keys []string, h
 	if err := s.admit(ctx, c, rows, how); err != nil {
 		return 0, nil, err
 	}
-	committed, err := l.commit(ctx, lastTry, func() {
-		for _, key := range keys {
-			row, exists, known := l.row(key, rows)
-			pin, pinned := c.pinned[key]
-			switch {
-			case !known && lastTry && pinned:
-				c.restore([]byte(key))
-			case !known:
-				again = append(again, key)
-			case exists && pinned && pin.end().IsZero():
-				s.queue.batch.Add(writer.Store, []byte(key), row.Value, c.Spec.Format, 0)
-			case exists && pinned:
-				s.queue.batch.Add(writer.Renew, []byte(key), row.Value, c.Spec.Format, c.ttlOf(pin))
-			case exists:
-				s.queue.batch.Add(writer.Renew, []byte(key), row.Value, c.Spec.Format, c.spread.Next(how.lifetime))
-			}
-			if exists {
-				stored++
-			}
+	committed, err := l.commit(ctx, lastTry, len(keys), func(i int) {
+		key := keys[i]
+		row, exists, known := l.row(key, rows)
+		pin, pinned := c.pinned[key]
+		switch {
+		case !known && lastTry && pinned:
+			c.restore([]byte(key))
+		case !known:
+			again = append(again, key)
+		case exists && pinned && pin.end().IsZero():
+			s.queue.batch.Add(writer.Store, []byte(key), row.Value, c.Spec.Format, 0)
+		case exists && pinned:
+			s.queue.batch.Add(writer.Renew, []byte(key), row.Value, c.Spec.Format, c.ttlOf(pin))
+		case exists:
+			s.queue.batch.Add(writer.Renew, []byte(key), row.Value, c.Spec.Format, c.spread.Next(how.lifetime))
+		}
+		if exists {
+			stored++
 		}
 	})
 	if !committed {
-		again = keys
+		return 0, keys, err
 	}
 	return stored, again, err
 }

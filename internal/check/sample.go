@@ -66,7 +66,7 @@ func (c *checker) findKeys(ctx context.Context, bound *cache.Bound, size int) (f
 	// A small burst makes the walk hand over keys as soon as it has a few.
 	pace := sweep.NewPace(0)
 	pace.SetBurst(5)
-	err = sweep.Walk(ctx, c.redis, bound, pace, func(_ context.Context, keys []string) error {
+	err = sweep.Walk(ctx, c.redis, bound, pace, 1, func(_ context.Context, keys []string) error {
 		if found = append(found, keys...); len(found) >= size {
 			return errEnough
 		}

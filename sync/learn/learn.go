@@ -65,7 +65,7 @@ func Rank(ctx context.Context, server *redisconn.Server, c *cache.Bound, pace *r
 		hot = hot[:min(len(hot), limit)]
 	}
 	meter := meter{client: server.Client, subcommand: "idletime"}
-	err := sweep.Walk(ctx, server, c, pace, func(ctx context.Context, keys []string) error {
+	err := sweep.Walk(ctx, server, c, pace, 1, func(ctx context.Context, keys []string) error {
 		scores, err := meter.score(ctx, keys)
 		if hot = append(hot, scores...); len(hot) > 2*limit {
 			trim()

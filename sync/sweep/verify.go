@@ -6,11 +6,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
-	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/cache"
 )
@@ -73,6 +73,7 @@ type Verifier struct {
 	// Patience, if set, is how long a suspect may wait for others before it is rechecked.
 	Patience time.Duration
 
+	mu           sync.Mutex        // lets one batch at a time use the rest, and the callbacks
 	suspects     map[string]uint64 // digests of what Redis held
 	firstSuspect time.Time
 }
@@ -88,9 +89,15 @@ func (v *Verifier) Keys(ctx context.Context, keys []string) error {
 // Cached verifies the cached keys that are not pinned: all, or a sample of that many.
 // SCAN's order is that of a hash, so its first keys are a fair sample.
 func (v *Verifier) Cached(ctx context.Context, sample int) error {
-	seen := 0
-	err := Walk(ctx, v.Redis, v.Cache, v.Pace, func(ctx context.Context, keys []string) error {
-		if keys = slices.DeleteFunc(keys, v.isPinned); sample > 0 {
+	seen, atOnce := 0, Overlap
+	if sample > 0 || v.Patience > 0 {
+		atOnce = 1
+	}
+	err := Walk(ctx, v.Redis, v.Cache, v.Pace, atOnce, func(ctx context.Context, keys []string) error {
+		v.mu.Lock()
+		keys = slices.DeleteFunc(keys, v.isPinned)
+		v.mu.Unlock()
+		if sample > 0 {
 			if seen >= sample {
 				return errEnough
 			}
@@ -111,27 +118,38 @@ func (v *Verifier) isPinned(key string) bool {
 }
 
 func (v *Verifier) visit(ctx context.Context, keys []string) error {
-	err := v.examine(ctx, keys, func(e Evidence, verdict Verdict) {
-		if !verdict.Drift() {
+	v.mu.Lock()
+	anyPinned := slices.ContainsFunc(keys, v.isPinned)
+	v.mu.Unlock()
+	evidence, err := v.gather(ctx, keys, anyPinned)
+	if err != nil {
+		return err
+	}
+
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, e := range evidence {
+		if verdict := v.judge(e); !verdict.Drift() {
 			v.Counted(verdict)
-			return
+			continue
 		}
 		if v.suspects == nil {
 			v.suspects, v.firstSuspect = map[string]uint64{}, time.Now()
 		}
 		v.suspects[e.Key] = e.Entry.Digest()
-	})
+	}
 	overdue := v.Patience > 0 && v.suspects != nil && time.Since(v.firstSuspect) > v.Patience
-	if err != nil || len(v.suspects) < maxSuspects && !overdue {
-		return err
+	if len(v.suspects) < maxSuspects && !overdue {
+		return nil
 	}
 	return v.confirm(ctx)
 }
 
-func (v *Verifier) examine(ctx context.Context, keys []string, fn func(Evidence, Verdict)) error {
-	entries, err := v.Cache.Read(ctx, v.Redis.Client, keys, slices.ContainsFunc(keys, v.isPinned))
+// gather reads both servers. It is the only part that runs for several batches at once.
+func (v *Verifier) gather(ctx context.Context, keys []string, expiries bool) ([]Evidence, error) {
+	entries, err := v.Cache.Read(ctx, v.Redis.Client, keys, expiries)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var rows map[string]cache.Row
 	read := func() (err error) {
@@ -144,15 +162,20 @@ func (v *Verifier) examine(ctx context.Context, keys []string, fn func(Evidence,
 		err = read()
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
+	evidence := make([]Evidence, len(keys))
 	for i, key := range keys {
-		e := Evidence{Key: key, Entry: entries[i], Pinned: v.isPinned(key)}
-		e.Until, _ = v.Pinned(key)
-		e.Row, e.Exists = rows[key]
-		fn(e, Judge(v.Cache, e))
+		evidence[i] = Evidence{Key: key, Entry: entries[i]}
+		evidence[i].Row, evidence[i].Exists = rows[key]
 	}
-	return nil
+	return evidence, nil
+}
+
+func (v *Verifier) judge(e Evidence) Verdict {
+	e.Pinned = v.isPinned(e.Key)
+	e.Until, _ = v.Pinned(e.Key)
+	return Judge(v.Cache, e)
 }
 
 // confirm reports the suspects whose wrong value outlives the changes that were committed meanwhile.
@@ -166,17 +189,20 @@ func (v *Verifier) confirm(ctx context.Context) error {
 		}
 		findings = findings[:0]
 		err := Paced(ctx, v.Cache, slices.Sorted(maps.Keys(suspects)), v.Pace, func(ctx context.Context, keys []string) error {
-			return v.examine(ctx, keys, func(e Evidence, verdict Verdict) {
+			evidence, err := v.gather(ctx, keys, true)
+			for _, e := range evidence {
+				verdict := v.judge(e)
 				if verdict.Drift() && e.Entry.Digest() == suspects[e.Key] {
 					findings = append(findings, Finding{e.Key, verdict})
-					return
+					continue
 				}
 				delete(suspects, e.Key)
 				if verdict.Drift() {
 					verdict = Unjudged // it is changing under our eyes
 				}
 				v.Counted(verdict)
-			})
+			}
+			return err
 		})
 		if err != nil {
 			return err
@@ -205,74 +231,4 @@ func (v *Verifier) report(ctx context.Context, findings []Finding) error {
 		v.Counted(finding.Verdict)
 	}
 	return v.Found(ctx, findings)
-}
-
-// FilterTest says which keys a filter rejects.
-type FilterTest func(ctx context.Context, keys []string) ([]bool, error)
-
-// InMemory tests keys against a copy of a filter.
-func InMemory(filter *bloomstore.Filter) FilterTest {
-	return func(_ context.Context, keys []string) ([]bool, error) {
-		rejected := make([]bool, len(keys))
-		for i, key := range keys {
-			rejected[i] = !filter.Has([]byte(key))
-		}
-		return rejected, nil
-	}
-}
-
-// Filter looks for existing rows that the filter rejects, and returns how many rows it tested.
-// quick, if set, screens them, and may be out of date; reader has the last word.
-func (v *Verifier) Filter(ctx context.Context, reader cache.FilterReader, quick FilterTest) (int, error) {
-	rejects := func(ctx context.Context, keys []string) ([]bool, error) {
-		return reader.Absent(ctx, v.Redis.Client, keys)
-	}
-	if quick == nil {
-		quick = rejects
-	}
-	var batch, suspects []string
-	screen := func() error {
-		rejected, err := quick(ctx, batch)
-		for i, is := range rejected {
-			if is && len(suspects) < maxSuspects {
-				suspects = append(suspects, batch[i])
-			}
-		}
-		batch = batch[:0]
-		return err
-	}
-	rows := 0
-	err := v.Cache.ScanKeys(ctx, v.DB, func(key []byte) error {
-		if rows, batch = rows+1, append(batch, string(key)); len(batch) == cache.MaxBatchKeys {
-			return screen()
-		}
-		return nil
-	})
-	if err == nil && len(batch) > 0 {
-		err = screen()
-	}
-	if err != nil || len(suspects) == 0 {
-		return rows, err
-	}
-	if err := v.pause(ctx); err != nil {
-		return rows, err
-	}
-	var findings []Finding
-	for keys := range slices.Chunk(suspects, cache.MaxBatchKeys) {
-		rejected, err := rejects(ctx, keys)
-		if err != nil {
-			return rows, err
-		}
-		existing, err := v.Cache.Exists(ctx, v.DB, keys)
-		if err != nil {
-			return rows, err
-		}
-		for i, key := range keys {
-			if rejected[i] && existing[key] {
-				findings = append(findings, Finding{key, Rejected})
-				delete(existing, key) // a list's key comes once for each row
-			}
-		}
-	}
-	return rows, v.report(ctx, findings)
 }

@@ -3,12 +3,13 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"github.com/cachesync/cachesync/internal/redisconn"
@@ -16,6 +17,9 @@ import (
 )
 
 const (
+	// Overlap is the atOnce at which MySQL reads one batch while Redis reads another.
+	Overlap = 3
+
 	scanCount = 1000
 	// scanCost is what one SCAN is paced as, in keys, so that a large keyspace of others' keys is not raced through.
 	scanCost = 5
@@ -29,21 +33,25 @@ func NewPace(perSecond int) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(perSecond), max(perSecond/5, scanCost))
 }
 
-// Visit is called with one batch of keys at a time.
+// Visit is called with a batch of keys.
 type Visit func(ctx context.Context, keys []string) error
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
 // Walk visits each key that fits the cache's template and exists throughout, at least once.
-// If slots moved meanwhile, a key may have slipped between two shards' scans, so it walks again.
-func Walk(ctx context.Context, server *redisconn.Server, c *cache.Bound, pace *rate.Limiter, visit Visit) error {
-	var oneAtATime sync.Mutex
-	inTurn := func(ctx context.Context, keys []string) error {
-		oneAtATime.Lock()
-		defer oneAtATime.Unlock()
-		return visit(ctx, keys)
-	}
-	walk := func(ctx context.Context, master *redis.Client) error { return walkMaster(ctx, master, c, pace, inTurn) }
+// Up to atOnce visits run at a time. If slots moved meanwhile, a key may have slipped between two shards' scans, so it walks again.
+func Walk(ctx context.Context, server *redisconn.Server, c *cache.Bound, pace *rate.Limiter, atOnce int, visit Visit) error {
+	visits, ctx := errgroup.WithContext(ctx)
+	visits.SetLimit(atOnce)
+	err := scan(ctx, server, c, pace, func(_ context.Context, keys []string) error {
+		visits.Go(func() error { return visit(ctx, keys) })
+		return ctx.Err()
+	})
+	return cmp.Or(visits.Wait(), err)
+}
+
+func scan(ctx context.Context, server *redisconn.Server, c *cache.Bound, pace *rate.Limiter, visit Visit) error {
+	walk := func(ctx context.Context, master *redis.Client) error { return walkMaster(ctx, master, c, pace, visit) }
 	for {
 		before, err := server.Topology(ctx)
 		if err != nil {

@@ -12,7 +12,7 @@ import (
 // A full batch is large enough that its round trip is a small part of its time.
 const (
 	fullOps   = 4096
-	fullBytes = 4 << 20
+	fullBytes = 3 << 20
 )
 
 // Action is what to do with a key.
@@ -43,7 +43,10 @@ type Batch struct {
 }
 
 // NewBatch returns an empty batch.
-func NewBatch() *Batch { return &Batch{index: map[string]int{}} }
+func NewBatch() *Batch { return &Batch{index: map[string]int{}, arena: newArena()} }
+
+// newArena has room for the event that fills it, since growing would leave the old copy pointed at.
+func newArena() []byte { return make([]byte, 0, fullBytes+fullBytes/8) }
 
 // Len is the number of keys.
 func (b *Batch) Len() int { return len(b.ops) }
@@ -65,7 +68,7 @@ func (b *Batch) Reset() {
 	clear(b.ops)
 	b.ops, b.arena, b.locks = b.ops[:0], b.arena[:0], b.locks[:0]
 	if cap(b.arena) > 2*fullBytes {
-		b.arena = nil
+		b.arena = newArena()
 	}
 }
 
