@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-const garbageAllowance = 16 << 20
+const garbageAllowance = 12 << 20
 
 // boundGarbage keeps uncollected memory near a fixed size until ctx ends, unless GOGC is set.
 // Go's default lets it grow as large as the live heap, which here is mostly filters and the guard's

@@ -246,11 +246,12 @@ func (s *Survey) Problems(tolerate func(*Bound) bool) error {
 }
 
 func collision(a, b *Bound) error {
-	if a.matcher == nil || b.matcher == nil {
+	first, second := a.Spec.Key.Prefix(), b.Spec.Key.Prefix()
+	if a.matcher == nil || b.matcher == nil || !strings.HasPrefix(first, second) && !strings.HasPrefix(second, first) {
 		return nil
 	}
 	// An exclusion that covers the other's whole prefix keeps them apart. NUL stands for "any rest".
-	if a.excludes(b.Spec.Key.Prefix()+"\x00") || b.excludes(a.Spec.Key.Prefix()+"\x00") {
+	if a.excludes(second+"\x00") || b.excludes(first+"\x00") {
 		return nil
 	}
 	example, collides := a.matcher.Collides(b.matcher)

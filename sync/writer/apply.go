@@ -10,8 +10,13 @@ import (
 	"github.com/cachesync/cachesync/schema"
 )
 
-// keysPerUnlink bounds how long one command holds Redis.
-const keysPerUnlink = 512
+const (
+	// keysPerUnlink bounds how long one command holds Redis.
+	keysPerUnlink = 512
+	// These bound the memory of one round trip's commands. A hash takes five.
+	opsPerTrip    = 4096
+	hashesPerTrip = 1024
+)
 
 // Refusal is a write that Redis refused, and that became a delete.
 type Refusal struct {
@@ -24,7 +29,23 @@ type Refusal struct {
 func (w *Writer) Apply(ctx context.Context, batch *Batch) ([]Refusal, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	ops, err := w.resolveTTLs(ctx, batch.ops)
+	var refusals []Refusal
+	for ops, locks := batch.ops, batch.locks; len(ops) > 0; locks = nil {
+		count := min(len(ops), opsPerTrip)
+		if ops[0].hash {
+			count = min(count, hashesPerTrip)
+		}
+		refused, err := w.apply(ctx, ops[:count], locks)
+		if refusals = append(refusals, refused...); err != nil {
+			return refusals, err
+		}
+		ops = ops[count:]
+	}
+	return refusals, nil
+}
+
+func (w *Writer) apply(ctx context.Context, ops []op, locks []string) ([]Refusal, error) {
+	ops, err := w.resolveTTLs(ctx, ops)
 	if err != nil {
 		return nil, err
 	}
@@ -32,8 +53,8 @@ func (w *Writer) Apply(ctx context.Context, batch *Batch) ([]Refusal, error) {
 	p := &w.plan
 	p.reset()
 	var deletes []*string
-	for i := range batch.locks {
-		deletes = append(deletes, &batch.locks[i])
+	for i := range locks {
+		deletes = append(deletes, &locks[i])
 	}
 	w.unlink(ctx, deletes) // a refusal here costs nothing that the guard does not mend
 	unlocks, deletes := len(p.units), deletes[:0]

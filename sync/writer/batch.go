@@ -9,10 +9,10 @@ import (
 	"github.com/cachesync/cachesync/schema"
 )
 
-// A full batch is large enough that its round trip is a small part of its time.
+// A full batch is large enough that a backlog's changes to some thousands of hot keys merge in it.
 const (
-	fullOps   = 4096
-	fullBytes = 3 << 20
+	fullOps   = 16384
+	fullBytes = 5 << 20
 )
 
 // Action is what to do with a key.
@@ -74,14 +74,16 @@ func (b *Batch) Reset() {
 
 // Add appends a write, merged with any earlier one to its key. It copies key and value.
 func (b *Batch) Add(action Action, key, value []byte, format schema.Format, ttl time.Duration) {
-	next := op{action: action, value: b.keep(value), ttl: ttl.Milliseconds(), hash: format == schema.Hash}
+	next := op{action: action, ttl: ttl.Milliseconds(), hash: format == schema.Hash}
 	if next.hash && len(value) == 0 { // Redis has no empty hash
 		next.action = Delete
 	}
 	if i, ok := b.index[string(key)]; ok {
+		next.value = b.replace(b.ops[i].value, value)
 		b.ops[i] = merge(b.ops[i], next)
 		return
 	}
+	next.value = b.keep(value)
 	next.key = b.keep(key)
 	b.index[next.key] = len(b.ops)
 	b.ops = append(b.ops, next)
@@ -101,7 +103,16 @@ func (b *Batch) Actions() iter.Seq2[string, Action] {
 	}
 }
 
-// keep copies text into the arena, which is not written again before Reset.
+// replace is keep that reuses the place of an old value, which nothing else points at, if text fits there.
+func (b *Batch) replace(old string, text []byte) string {
+	if len(text) == 0 || len(text) > len(old) {
+		return b.keep(text)
+	}
+	copy(unsafe.Slice(unsafe.StringData(old), len(old)), text)
+	return old[:len(text)]
+}
+
+// keep copies text into the arena.
 func (b *Batch) keep(text []byte) string {
 	if len(text) == 0 {
 		return ""

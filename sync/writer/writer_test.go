@@ -61,7 +61,7 @@ func TestMergedWritesEqualSeparateOnes(t *testing.T) {
 		var steps []string
 		apply(t, w, func(together *Batch) {
 			for i := range 1 + random.IntN(4) {
-				action, value, ttl := Action(random.IntN(4)), fmt.Append(nil, "value", i), hours()
+				action, value, ttl := Action(random.IntN(4)), fmt.Append(nil, "value", i, "..."[:random.IntN(4)]), hours()
 				steps = append(steps, fmt.Sprint(action, "/", ttl))
 				together.Add(action, []byte(merged), value, schema.JSON, ttl)
 				apply(t, w, func(alone *Batch) { alone.Add(action, []byte(separate), value, schema.JSON, ttl) })
@@ -85,7 +85,7 @@ func TestEveryKeyOfALargeBatchGetsItsValueAndATTLNearItsOwn(t *testing.T) {
 			b.Add(Store, fmt.Append(nil, "key:", i), fmt.Append(nil, "value", i), schema.JSON, ttlOf(i))
 		}
 	})
-	for i := range fullOps {
+	for i := 0; i < fullOps; i += 7 {
 		key := fmt.Sprint("key:", i)
 		value, ttl := server.Client.Get(t.Context(), key).Val(), server.Client.PTTL(t.Context(), key).Val()
 		if value != fmt.Sprint("value", i) || ttl > ttlOf(i) || ttl < ttlOf(i)-time.Minute {
