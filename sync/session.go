@@ -139,17 +139,17 @@ func (s *session) start(ctx context.Context, checked *cache.Survey) error {
 	if err := s.track(ctx); err != nil {
 		return err
 	}
-	requests, err := control.Listen(ctx, s.redis, s.Name)
-	if err != nil {
-		return err
+	if !s.accepted {
+		if err := control.Check(ctx, s.redis, s.Name); err != nil {
+			return err
+		}
 	}
 	if err := s.resume(ctx, checked); err != nil {
-		requests.Close()
 		return err
 	}
 	s.spawn(func(ctx context.Context) error { return s.queue.run(ctx, s.send) })
 	s.spawn(func(ctx context.Context) error {
-		requests.Serve(ctx, s.answer)
+		control.NewListener(s.redis, s.Name).Serve(ctx, s.answer)
 		return ctx.Err()
 	})
 	if err := s.saveCheckpoint(ctx); err != nil {

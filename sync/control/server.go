@@ -25,9 +25,8 @@ type Handler func(context.Context, Request) (Reply, error)
 
 // Listener receives the requests for a name's leader.
 type Listener struct {
-	server       *redisconn.Server
-	name         string
-	subscription *redis.PubSub // nil while Redis is too full for it
+	server *redisconn.Server
+	name   string
 
 	mu      sync.Mutex
 	running map[callID]*time.Timer
@@ -38,33 +37,35 @@ type callID struct {
 	id     uint64
 }
 
-// Listen subscribes to requests. The caller closes the listener.
-func Listen(ctx context.Context, server *redisconn.Server, name string) (*Listener, error) {
+// Check reports whether Redis lets a leader hear requests.
+func Check(ctx context.Context, server *redisconn.Server, name string) error {
 	subscription, err := subscribe(ctx, server, channel(server, name, leader))
-	if err != nil && !redis.IsOOMError(err) {
-		return nil, err
+	if err == nil {
+		return subscription.Close()
 	}
-	return &Listener{server: server, name: name, subscription: subscription, running: map[callID]*time.Timer{}}, nil
+	if redis.IsOOMError(err) { // a mailbox stands in
+		return nil
+	}
+	return err
 }
 
-// Close is for a listener that will not Serve.
-func (l *Listener) Close() {
-	if l.subscription != nil {
-		_ = l.subscription.Close()
-	}
+// NewListener returns a listener that connects in Serve, so that a dead node holds up nothing else.
+func NewListener(server *redisconn.Server, name string) *Listener {
+	return &Listener{server: server, name: name, running: map[callID]*time.Timer{}}
 }
 
 // receive calls fn with each request until ctx ends.
 func (l *Listener) receive(ctx context.Context, fn func(envelope)) {
 	own := channel(l.server, l.name, leader)
-	for l.subscription == nil {
+	subscription, _ := subscribe(ctx, l.server, own) // nil if it fails
+	for subscription == nil {
 		if !collect(ctx, l.server, own, fn) {
 			return
 		}
-		l.subscription, _ = subscribe(ctx, l.server, own) // nil again if it fails
+		subscription, _ = subscribe(ctx, l.server, own)
 	}
-	defer context.AfterFunc(ctx, l.Close)()
-	receive(l.subscription, fn)
+	defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
+	receive(subscription, fn)
 }
 
 // Serve handles each request in its own goroutine until ctx ends. One that is cut short gets no reply.
