@@ -12,12 +12,8 @@ import (
 
 func TestLateFillIsRepairedAcrossARestart(t *testing.T) {
 	t.Parallel()
-	stops := map[string]func(*harness.Daemon) error{
-		"SIGTERM": (*harness.Daemon).Stop,
-		"SIGKILL": func(d *harness.Daemon) error { d.Kill(); return nil },
-	}
 	for _, gtid := range []bool{true, false} {
-		for signal, stop := range stops {
+		for signal, stop := range daemonStops {
 			t.Run(fmt.Sprintf("gtid=%t/%s", gtid, signal), func(t *testing.T) {
 				t.Parallel()
 				e := newShop(t, 3, onMySQL(sharedMySQL(t, "", gtid)))

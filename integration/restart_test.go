@@ -16,12 +16,8 @@ const opaqueAndWritten = `caches:
 
 func TestRestartResumesAndKeepsUnchangedKeys(t *testing.T) {
 	t.Parallel()
-	stops := map[string]func(*harness.Daemon) error{
-		"SIGTERM": (*harness.Daemon).Stop,
-		"SIGKILL": func(d *harness.Daemon) error { d.Kill(); return nil },
-	}
 	for _, gtid := range []bool{true, false} {
-		for signal, stop := range stops {
+		for signal, stop := range daemonStops {
 			t.Run(fmt.Sprintf("gtid=%t/%s", gtid, signal), func(t *testing.T) {
 				t.Parallel()
 				e := newShop(t, 4, onMySQL(sharedMySQL(t, "", gtid)))
@@ -132,4 +128,10 @@ func TestFirstStartBesideALiveCacheShortensOpaqueTTLs(t *testing.T) {
 	e.set("product:1:lock", "not ours", 0)
 	e.start()
 	e.now(e.expiresIn(time.Second, time.Hour, "product:1"), e.neverExpires("product:1:lock"))
+}
+
+// daemonStops are the ways in which a daemon ends, by signal.
+var daemonStops = map[string]func(*harness.Daemon) error{
+	"SIGTERM": (*harness.Daemon).Stop,
+	"SIGKILL": func(d *harness.Daemon) error { d.Kill(); return nil },
 }
