@@ -11,7 +11,7 @@ build:
 # -count=1: Go's test cache knows neither the servers nor the binary that the tests build.
 # -parallel: most tests wait for servers more than they compute.
 test:
-	go test -race -count=1 -parallel=4 -timeout=30m ./...
+	go test -race -count=1 -parallel=4 -timeout=12m ./...
 
 lint:
 	for module in $(MODULES); do (cd $$module && golangci-lint run ./... && go vet ./...) || exit 1; done

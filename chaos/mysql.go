@@ -136,9 +136,11 @@ func (r *rig) cutMySQL(context.Context) error {
 
 // silenceMySQL lasts, at times, longer than the daemon takes to notice.
 func (r *rig) silenceMySQL(context.Context) error {
-	err := errors.Join(r.mysql.links[0].Silence(), r.mysql.links[1].Silence())
+	for _, link := range r.mysql.links {
+		link.Silence()
+	}
 	r.linger(7 * time.Second)
-	return errors.Join(err, r.mysql.mendLinks())
+	return r.mysql.mendLinks()
 }
 
 // failMySQLOver promotes a replica that has commits which the daemons have not read.

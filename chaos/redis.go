@@ -81,19 +81,23 @@ func (r *rig) stallRedis(context.Context) error {
 
 func (r *rig) cutRedis(context.Context) error {
 	r.redisLink.Cut()
-	return r.mendRedisLink(nil)
+	return r.mendRedisLink()
 }
 
 func (r *rig) slowRedis(context.Context) error {
-	return r.mendRedisLink(r.redisLink.Delay(400 * time.Millisecond))
+	r.redisLink.Delay(400 * time.Millisecond)
+	return r.mendRedisLink()
 }
 
-func (r *rig) silenceRedis(context.Context) error { return r.mendRedisLink(r.redisLink.Silence()) }
+func (r *rig) silenceRedis(context.Context) error {
+	r.redisLink.Silence()
+	return r.mendRedisLink()
+}
 
 // mendRedisLink does so after a time that is sometimes longer than the lease.
-func (r *rig) mendRedisLink(faultErr error) error {
+func (r *rig) mendRedisLink() error {
 	r.linger(4 * time.Second)
-	return errors.Join(faultErr, r.redisLink.Mend())
+	return r.redisLink.Mend()
 }
 
 // loseWrites lets a replica fall behind, and has depose bring about its promotion.

@@ -88,7 +88,7 @@ func TestSilentMySQLIsNoticed(t *testing.T) {
 	e := newShop(t, eachKindCount)
 	link := e.linkMySQL()
 	daemon := e.startWithBystander()
-	must(t, link.Silence())
+	link.Silence()
 	harness.Within(t, 2*10*time.Second, isUnreadyFor(daemon, "connecting again")) // 10 s, on a busy machine
 	e.repriceAll("11")
 	e.now(e.filterPasses("product", absentKeys(200)...), answers(daemon, "/healthz", http.StatusOK))
@@ -106,7 +106,7 @@ func TestInterruptionsWithinALargeTransactionLoseNoKey(t *testing.T) {
 	daemon := e.start()
 	reached := func(id int) check { return e.holdsProducts(id, id, "11.00") }
 
-	must(t, link.Throttle(1<<20)) // the transaction has about 6 MB
+	link.Throttle(1 << 20) // the transaction has about 6 MB
 	e.exec("UPDATE products SET price = 11")
 	e.eventually(reached(1))
 	link.Cut()

@@ -16,6 +16,7 @@ type Link struct {
 	Addr string
 
 	proxy *toxiproxy.Proxy
+	toxic *switchable
 	port  *Port
 }
 
@@ -33,37 +34,43 @@ func StartLink(_ context.Context, upstream string) (*Link, error) {
 	}
 	owner := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	l := &Link{Addr: port.Addr, proxy: toxiproxy.NewProxy(owner, port.Addr, port.Addr, upstream), port: port}
-	if err := l.proxy.Start(); err != nil {
+	if err := l.start(); err != nil {
 		port.Release()
 		return nil, err
 	}
 	return l, nil
 }
 
+func (l *Link) start() error {
+	added, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": %q}`, switchableToxic)))
+	if err != nil {
+		return err
+	}
+	l.toxic, _ = added.Toxic.(*switchable)
+	l.toxic.fault.Store(&fault{})
+	return l.proxy.Start()
+}
+
 // Cut closes every connection, and refuses new ones until Mend.
 func (l *Link) Cut() { l.proxy.Stop() }
 
 // Silence drops all that the server sends, and closes nothing until Mend.
-func (l *Link) Silence() error { return l.poison("timeout", `{"timeout": 0}`) }
+func (l *Link) Silence() { l.toxic.fault.Store(&fault{silent: true}) }
 
 // Delay holds back all that the server sends, until Mend.
-func (l *Link) Delay(d time.Duration) error {
-	return l.poison("latency", fmt.Sprintf(`{"latency": %d}`, d.Milliseconds()))
-}
+func (l *Link) Delay(d time.Duration) { l.toxic.fault.Store(&fault{delay: d}) }
 
 // Throttle limits what the server sends over each connection, until Mend.
-func (l *Link) Throttle(bytesPerSecond int) error {
-	return l.poison("bandwidth", fmt.Sprintf(`{"rate": %d}`, bytesPerSecond/1000))
+func (l *Link) Throttle(bytesPerSecond int) {
+	l.toxic.fault.Store(&fault{perByte: time.Second / time.Duration(bytesPerSecond)})
 }
 
-func (l *Link) poison(kind, attributes string) error {
-	_, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": %q, "attributes": %s}`, kind, attributes)))
-	return err
-}
-
-// Mend makes the link sound again.
+// Mend makes the link sound again. After Silence it closes every connection, since each may have lost bytes.
 func (l *Link) Mend() error {
-	l.proxy.Toxics.ResetToxics(context.Background())
+	if l.toxic.fault.Load().silent {
+		l.Cut()
+	}
+	l.toxic.fault.Store(&fault{})
 	return l.LeadTo(l.proxy.Upstream)
 }
 
