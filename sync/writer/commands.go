@@ -28,7 +28,7 @@ func (w *Writer) Do(ctx context.Context, commands ...Command) ([]*redis.Cmd, err
 	replies := make([]*redis.Cmd, len(commands))
 	for i, command := range commands {
 		replies[i] = redis.NewCmd(ctx, command.Args...)
-		w.plan.begin(command.Key)
+		w.plan.begin(command.Key, nil)
 		w.plan.add(replies[i])
 	}
 	return replies, w.run(ctx)
@@ -58,7 +58,6 @@ func (w *Writer) OnMaster(ctx context.Context, index int, args ...any) error {
 // Expire gives each key the TTL that choose returns for what it has left, which is negative
 // for none. Missing keys are skipped, and so are those for which choose returns zero.
 func (w *Writer) Expire(ctx context.Context, keys []string, choose func(key string, leftMillis int64) (ttlMillis int64)) error {
-	const missing = -2
 	commands := make([]Command, len(keys))
 	for i, key := range keys {
 		commands[i] = Cmd("pttl", key)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -18,42 +17,6 @@ const (
 	maxRedirects  = 100
 	redirectPause = 10 * time.Millisecond
 )
-
-// plan is the commands of one round trip, in reused memory.
-type plan struct {
-	units []unit
-	cmds  []redis.Cmder
-	slab  []any // the commands' arguments
-}
-
-// unit is consecutive commands for one slot, which are sent and repeated together.
-type unit struct {
-	key      string
-	from, to int    // in plan.cmds
-	ask      *shard // where a migrating slot's key has gone
-	err      error  // Redis's refusal
-}
-
-func (p *plan) reset() {
-	clear(p.units)
-	clear(p.cmds)
-	clear(p.slab)
-	p.units, p.cmds, p.slab = p.units[:0], p.cmds[:0], p.slab[:0]
-}
-
-func (p *plan) begin(key string) {
-	p.units = append(p.units, unit{key: key, from: len(p.cmds), to: len(p.cmds)})
-}
-
-func (p *plan) add(cmd redis.Cmder) {
-	p.cmds = append(p.cmds, cmd)
-	p.units[len(p.units)-1].to++
-}
-
-func (p *plan) args(args ...any) []any {
-	p.slab = append(p.slab, args...)
-	return slices.Clip(p.slab[len(p.slab)-len(args):])
-}
 
 // run sends the plan to all shards at once and follows redirects. Refusals are left in the units.
 // After any other error the writer is broken, as what Redis has executed is not known.

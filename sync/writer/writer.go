@@ -40,7 +40,10 @@ type Writer struct {
 	topology redisconn.Topology
 	plan     plan
 	pending  []*unit
+	direct   []*op
 	broken   error
+	// renewsCached says that most of the last renewals found their key cached.
+	renewsCached bool
 
 	shardsMu sync.Mutex // lets Close interrupt a write
 	shards   []*shard   // the masters, then nodes that a redirect led to

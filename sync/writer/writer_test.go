@@ -133,3 +133,32 @@ func TestNewWriterCutsOffTheOldOne(t *testing.T) {
 		t.Errorf("the key holds %q", value)
 	}
 }
+
+// A renewal takes one way while most keys are missing, and another while most are cached.
+func TestRenewalNeverShortensATTL(t *testing.T) {
+	server := testserver.NewRedis(t, testserver.RedisOptions{})
+	w, _ := lead(t, server.URL(), "first-leader")
+	const none = time.Duration(-1)
+	wants := map[string]time.Duration{"missing": 2 * time.Hour, "shorter": 2 * time.Hour, "longer": 3 * time.Hour, "lasting": none, "list": none}
+	for _, expectCached := range []bool{false, true} {
+		must(t, server.Client.Del(t.Context(), "missing", "list").Err())
+		must(t, server.Client.LPush(t.Context(), "list", "old").Err())
+		for key, ttl := range map[string]time.Duration{"shorter": time.Hour, "longer": 3 * time.Hour, "lasting": 0} {
+			must(t, server.Client.Set(t.Context(), key, "old", ttl).Err())
+		}
+		if w.renewsCached != expectCached {
+			t.Fatalf("the writer's expectation of cached keys is %t", w.renewsCached)
+		}
+		apply(t, w, func(b *Batch) {
+			for key := range wants {
+				b.Add(Renew, []byte(key), []byte("new "+key), schema.JSON, 2*time.Hour)
+			}
+		})
+		for key, want := range wants {
+			value, ttl := server.Client.Get(t.Context(), key).Val(), server.Client.TTL(t.Context(), key).Val()
+			if value != "new "+key || (ttl == none) != (want == none) || (want-ttl).Abs() > time.Minute {
+				t.Errorf("expecting cached keys %t: %s holds %q for %s, want %s", expectCached, key, value, ttl, want)
+			}
+		}
+	}
+}
