@@ -37,6 +37,8 @@ type segment struct {
 	newBits   []uint64 // else send these
 }
 
+func (s *segment) has(offset uint64) bool { return s.data[offset/8]&(0x80>>(offset%8)) != 0 }
+
 // Write is one command that brings Redis's copy up to date, or probes it.
 type Write struct {
 	Key  string
@@ -102,32 +104,45 @@ func IsWrongType(err error) bool { return err != nil && strings.Contains(err.Err
 
 // Add makes member pass.
 func (f *Filter) Add(member []byte) {
-	index, offsets := f.Locate(member)
+	index, offsets := f.Locate(make([]uint64, 0, usualHashes), member)
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.set(index, offsets)
+}
+
+// set sets a member's bits. The caller holds mu.
+func (f *Filter) set(index int, offsets []uint64) {
+	s := &f.segments[index]
+	if s.published && !s.whole {
+		f.note(index, offsets)
+	}
+	data, fresh := s.data, uint64(0)
+	for _, offset := range offsets { // without a branch on the bit, which would stall on each cache miss
+		old, shift := data[offset/8], 7-offset%8
+		data[offset/8] = old | 1<<shift
+		fresh += uint64(^old >> shift & 1)
+	}
+	f.setBits += fresh
+}
+
+// note has the next Writes send those of the bits that are not set yet.
+func (f *Filter) note(index int, offsets []uint64) {
 	s := &f.segments[index]
 	for _, offset := range offsets {
-		mask := byte(0x80) >> (offset % 8)
-		if s.data[offset/8]&mask != 0 {
-			continue
-		}
-		s.data[offset/8] |= mask
-		f.setBits++
-		if s.published && !s.whole {
+		if !s.has(offset) {
 			f.markDirty(index)
 			s.newBits = append(s.newBits, offset)
-			s.whole = len(s.newBits) > max(len(offsets), len(s.data)/bytesPerBitWrite)
 		}
 	}
+	s.whole = len(s.newBits) > max(len(offsets), len(s.data)/bytesPerBitWrite)
 }
 
 // Has reports whether member passes.
 func (f *Filter) Has(member []byte) bool {
-	index, offsets := f.Locate(member)
+	index, offsets := f.Locate(make([]uint64, 0, usualHashes), member)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	data := f.segments[index].data
-	return !slices.ContainsFunc(offsets, func(offset uint64) bool { return data[offset/8]&(0x80>>(offset%8)) == 0 })
+	return !slices.ContainsFunc(offsets, func(offset uint64) bool { return !f.segments[index].has(offset) })
 }
 
 // Publish has the next Writes upload a whole segment, and later ones keep it current.

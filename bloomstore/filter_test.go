@@ -22,9 +22,15 @@ func must(t testing.TB, err error) {
 }
 
 func addAll(f *Filter, members []string) {
-	for _, member := range members {
-		f.Add([]byte(member))
+	loader := f.NewLoader()
+	for i, member := range members {
+		if i%3 == 0 { // both ways in
+			f.Add([]byte(member))
+		} else {
+			loader.Add([]byte(member))
+		}
 	}
+	loader.Flush()
 }
 
 // sendWrites returns the names of the commands that it sent.

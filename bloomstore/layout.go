@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/bits-and-blooms/bloom/v3"
+	"github.com/twmb/murmur3"
 )
 
 const (
@@ -29,7 +30,9 @@ const (
 	buildOffset   = 16
 	// maxSegmentBits keeps a segment small enough to upload in one SET, which swaps it in whole.
 	maxSegmentBits = 4 << 20 * 8
-	maxSegments    = 1 << 16
+	// usualHashes is room for the offsets at any error rate that a config allows.
+	usualHashes = 32
+	maxSegments = 1 << 16
 )
 
 // Keys names the Redis keys of one cache's filter.
@@ -100,12 +103,14 @@ func (l Layout) SegmentSize() int { return HeaderSize + int(l.Bits/8) }
 // Bytes is the size of all segments.
 func (l Layout) Bytes() int { return l.Segments * l.SegmentSize() }
 
-// Locate returns a member's segment and its bit offsets from the start of that segment's string.
-func (l Layout) Locate(member []byte) (segment int, offsets []uint64) {
-	offsets = bloom.Locations(member, uint(l.Hashes))
-	segment = int(offsets[0] >> 32 % uint64(l.Segments))
-	for i, hash := range offsets {
-		offsets[i] = HeaderSize*8 + hash%l.Bits
+// Locate returns a member's segment, and appends its bit offsets from the start of that segment's string.
+// The hashes are those of bloom.Locations, which would allocate for each member.
+func (l Layout) Locate(offsets []uint64, member []byte) (segment int, _ []uint64) {
+	var h [4]uint64
+	h[0], h[1] = murmur3.Sum128(member)
+	h[2], h[3] = murmur3.Sum128(append(append(make([]byte, 0, 128), member...), 1))
+	for i := range uint64(l.Hashes) {
+		offsets = append(offsets, HeaderSize*8+(h[i%2]+i*h[2+(i+i%2)%4/2])%l.Bits)
 	}
-	return segment, offsets
+	return int(uint32(h[0]>>32) % uint32(l.Segments)), offsets
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,7 +43,7 @@ func TestDocumentedVectors(t *testing.T) {
 	}
 	for _, vector := range vectors {
 		member := []byte(vector[1])
-		if got, want := fmt.Sprint(l.Locate(member)), vector[3]+" ["+vector[4]+"]"; got != want {
+		if got, want := fmt.Sprint(l.Locate(nil, member)), vector[3]+" ["+vector[4]+"]"; got != want {
 			t.Errorf("%s: got %s, documented %s", member, got, want)
 		}
 		var h [4]uint64
@@ -52,6 +53,24 @@ func TestDocumentedVectors(t *testing.T) {
 			if want := h[i%2] + uint64(i)*h[[]int{2, 3, 3, 2}[i%4]]; spot != want {
 				t.Errorf("%s: spot %d is %d, by the documented hashes %d", member, i, spot, want)
 			}
+		}
+	}
+}
+
+func TestOffsetsAreThoseOfTheBloomLibrary(t *testing.T) {
+	source := rand.NewChaCha8([32]byte{})
+	random := rand.New(source)
+	for size := range 600 {
+		member := make([]byte, size)
+		_, _ = source.Read(member)
+		l := NewLayout(random.Uint64N(1<<32), 0.5/float64(1+random.IntN(1<<28)), 1+random.IntN(200))
+		want := bloom.Locations(member, uint(l.Hashes))
+		wantSegment := int(want[0] >> 32 % uint64(l.Segments))
+		for i := range want {
+			want[i] = HeaderSize*8 + want[i]%l.Bits
+		}
+		if segment, offsets := l.Locate(nil, member); segment != wantSegment || !slices.Equal(offsets, want) {
+			t.Fatalf("%x in %+v: segment %d at %v, want %d at %v", member, l, segment, offsets, wantSegment, want)
 		}
 	}
 }
@@ -85,7 +104,7 @@ func TestDamagedHeadersAreRefusedOrSafeToUse(t *testing.T) {
 			if at < 5 && damaged[at] != header[at] {
 				t.Fatalf("%x passed for this format", damaged)
 			}
-			if segment, offsets := layout.Locate([]byte("k")); segment >= layout.Segments || offsets[0] >= uint64(layout.SegmentSize())*8 {
+			if segment, offsets := layout.Locate(nil, []byte("k")); segment >= layout.Segments || offsets[0] >= uint64(layout.SegmentSize())*8 {
 				t.Fatalf("%x locates a key outside the filter", damaged)
 			}
 		}

@@ -51,7 +51,7 @@ func (r *Reader) Queue(ctx context.Context, pipe redis.Pipeliner, key string) An
 	if layout == nil {
 		return Answer{reader: r, header: pipe.GetRange(ctx, r.keys.Segment(0), 0, HeaderSize-1)}
 	}
-	index, offsets := layout.Locate([]byte(key))
+	index, offsets := layout.Locate(make([]uint64, 0, usualHashes), []byte(key))
 	args := append(make([]any, 0, 5+3*len(offsets)), "bitfield_ro", r.keys.Segment(index), "get", "i64", buildOffset*8)
 	for _, offset := range offsets {
 		args = append(args, "get", "u1", offset)
