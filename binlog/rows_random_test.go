@@ -218,8 +218,8 @@ func (s *rowsServer) checkKeys(t *testing.T, d sqlDice, table *schema.Table, row
 		}
 		for _, cols := range []schema.ColumnSet{schema.KeysOnly, schema.WithValues} {
 			missing := slices.Clone(keys)
-			err := m.Lookup(t.Context(), s.reader, keys, cols, func(key []byte, _ schema.Row) error {
-				missing = slices.DeleteFunc(missing, func(k string) bool { return k == string(key) })
+			err := m.Lookup(t.Context(), s.reader, keys, cols, func(i int, _ schema.Row) error {
+				missing = slices.DeleteFunc(missing, func(k string) bool { return k == keys[i] })
 				return nil
 			})
 			if c := table.Columns[m.KeyColumns[0]]; err != nil || len(missing) > 0 {

@@ -149,12 +149,12 @@ func (s *rowsServer) selectAll(t *testing.T, table *schema.Table) map[string]sch
 	m := bindSpec(t, table, "k:{"+table.Columns[0].Name+"}", schema.Spec{})
 	var keys []string
 	rows := map[string]schema.Row{}
-	err := m.ScanKeys(t.Context(), s.reader, func(key []byte) error {
+	err := m.ScanKeys(t.Context(), s.reader, func() (int, error) { return 1000, nil }, func(key []byte) error {
 		keys = append(keys, string(key))
 		return nil
 	})
 	if err == nil {
-		err = m.Lookup(t.Context(), s.reader, keys, schema.WholeRows, func(_ []byte, row schema.Row) error {
+		err = m.Lookup(t.Context(), s.reader, keys, schema.WholeRows, func(_ int, row schema.Row) error {
 			rows[string(row[0].Text)] = cloneRow(row)
 			return nil
 		})

@@ -179,18 +179,20 @@ func (c *Catalog) whileLocked(ctx context.Context, name TableName, fn func(*sql.
 	defer stop()
 	detach := context.AfterFunc(ctx, stop)
 	defer detach()
-	return inTransaction(lasting, c.db, sql.LevelDefault, func(tx *sql.Tx) error {
-		detach()
-		if _, err := tx.ExecContext(ctx, settings); err != nil {
-			return err
-		}
-		_, err := tx.ExecContext(ctx, "SELECT 1 FROM "+name.Quoted()+" LIMIT 0")
-		if err == nil {
-			err = fn(tx)
-		}
-		_, restoreErr := tx.ExecContext(lasting, "SET SESSION lock_wait_timeout = @cachesync_lock_wait")
-		return cmp.Or(err, restoreErr)
-	})
+	tx, err := c.db.BeginTx(lasting, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	detach()
+	if _, err := tx.ExecContext(ctx, settings); err != nil {
+		return err
+	}
+	if _, err = tx.ExecContext(ctx, "SELECT 1 FROM "+name.Quoted()+" LIMIT 0"); err == nil {
+		err = fn(tx)
+	}
+	_, restoreErr := tx.ExecContext(lasting, "SET SESSION lock_wait_timeout = @cachesync_lock_wait")
+	return cmp.Or(err, restoreErr)
 }
 
 func (c *Catalog) attachCharsets(ctx context.Context, table *Table) (err error) {

@@ -13,7 +13,7 @@ import (
 func (s *server) lookup(t *testing.T, m *Mapping, cols ColumnSet, keys ...string) []string {
 	t.Helper()
 	return collectKeys(t, func(fn func([]byte) error) error {
-		return m.Lookup(t.Context(), s.db, keys, cols, func(key []byte, _ Row) error { return fn(key) })
+		return m.Lookup(t.Context(), s.db, keys, cols, func(i int, _ Row) error { return fn([]byte(keys[i])) })
 	})
 }
 
@@ -30,9 +30,11 @@ func collectKeys(t *testing.T, read func(fn func(key []byte) error) error) (keys
 	return keys
 }
 
+func smallPages() (int, error) { return 1 << 13, nil }
+
 func (s *server) scan(t *testing.T, m *Mapping) []string {
 	t.Helper()
-	return collectKeys(t, func(fn func([]byte) error) error { return m.ScanKeys(t.Context(), s.db, fn) })
+	return collectKeys(t, func(fn func([]byte) error) error { return m.ScanKeys(t.Context(), s.db, smallPages, fn) })
 }
 
 func (s *server) testLookup(t *testing.T) {
@@ -60,6 +62,7 @@ func (s *server) testLookup(t *testing.T) {
 			wantEqual(t, key, slices.Compact(found), c.present)
 		}
 	}
+	wantEqual(t, "a repeated key", s.lookup(t, mustBind(t, table, "k:{id}", Spec{}), WithValues, "k:2", "k:1", "k:9", "k:2", "k:2"), []string{"k:1", "k:2", "k:2", "k:2"})
 }
 
 // rowsRead returns how many rows the server reads for fn, on the pool's only connection.
@@ -106,7 +109,7 @@ func (s *server) testScans(t *testing.T) {
 	}
 
 	stop := errors.New("stop")
-	wantEqual(t, "the callback's error", byID.ScanKeys(t.Context(), s.db, func([]byte) error { return stop }), stop)
+	wantEqual(t, "the callback's error", byID.ScanKeys(t.Context(), s.db, smallPages, func([]byte) error { return stop }), stop)
 
 	s.exec(t, "BEGIN; INSERT INTO big (id) VALUES (50000)")
 	defer s.exec(t, "ROLLBACK")

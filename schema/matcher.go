@@ -47,6 +47,9 @@ func (t *Template) newMatcher(types []keyType) (*Matcher, error) {
 			m.pieces = append(m.pieces, literal(p.suffix))
 		}
 	}
+	if len(m.slots) < 2 { // which the literals around it delimit
+		return m, nil
+	}
 	if example, ambiguous := commonKey(m.pieces, m.pieces, true); ambiguous {
 		return nil, t.explain(fmt.Errorf("it is ambiguous: different rows can both give %q; %s", example, m.ambiguityRemedy()))
 	}

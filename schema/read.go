@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"strconv"
 	"strings"
@@ -28,8 +29,7 @@ func (c *Column) selectExpression() string {
 	}
 }
 
-// Scan implements sql.Scanner.
-func (c *cell) Scan(source any) error {
+func (c *cell) scan(source driver.Value) error {
 	text := c.buffer[:0]
 	switch source := source.(type) {
 	case nil:
@@ -75,7 +75,7 @@ func (c *Column) appendCanonical(dst, shown []byte) []byte {
 type reader struct {
 	mapping *Mapping
 	list    string // the select list
-	cells   []any
+	cells   []cell
 	row     Row
 	key     []byte
 }
@@ -86,10 +86,10 @@ func (m *Mapping) newReader(columns []int) *reader {
 	for _, i := range columns {
 		column := &m.Table.Columns[i]
 		expressions = append(expressions, column.selectExpression())
-		r.cells = append(r.cells, &cell{column: column, value: &r.row[i]})
+		r.cells = append(r.cells, cell{column: column, value: &r.row[i]})
 	}
 	if len(columns) == 0 { // The key is a constant.
-		expressions, r.cells = []string{"1"}, []any{new(int)}
+		expressions = []string{"1"}
 	}
 	r.list = strings.Join(expressions, ", ")
 	return r
@@ -100,94 +100,18 @@ func (r *reader) selectWhere(condition string) string {
 }
 
 // each calls fn once r.row and r.key hold a row. A soft-deleted one has KeyNone.
-func (r *reader) each(ctx context.Context, db preparer, query string, args []any, fn func(KeyState) error) error {
-	return eachRow(ctx, db, query, args, r.cells, func() error {
+func (r *reader) each(ctx context.Context, db *sql.DB, query dataQuery, fn func(KeyState) error) error {
+	return query.each(ctx, db, func(values []driver.Value) error {
+		for i := range r.cells {
+			if err := r.cells[i].scan(values[i]); err != nil {
+				return err
+			}
+		}
 		if deleted, _ := r.mapping.Deleted(r.row); deleted {
 			return fn(KeyNone)
 		}
 		var state KeyState
 		r.key, state = r.mapping.AppendKey(r.key[:0], r.row)
 		return fn(state)
-	})
-}
-
-// passKeys returns a function for each that hands every key, safe or not, to fn.
-func (r *reader) passKeys(fn func(key []byte) error) func(KeyState) error {
-	return func(state KeyState) error {
-		if state != KeyOK && state != KeyUnsafe {
-			return nil
-		}
-		return fn(r.key)
-	}
-}
-
-// scanPageRows bounds how long one query of a scan holds the table's metadata lock.
-const scanPageRows = 20000
-
-// ScanKeys calls fn with the key of every row that is not soft-deleted. The key
-// is valid only during the call. A table with an integer primary key is read in
-// pages, and any other in one query.
-func (m *Mapping) ScanKeys(ctx context.Context, db *sql.DB, fn func(key []byte) error) error {
-	columns := m.withSoftDelete(m.KeyColumns)
-	if t := m.Table; t.hasPrimaryKey && len(t.UniqueKeys[0]) == 1 && t.Columns[t.UniqueKeys[0][0]].Kind == KindInteger {
-		id := t.UniqueKeys[0][0]
-		return m.newReader(appendNew(columns, id)).scanPages(ctx, db, id, fn)
-	}
-	r := m.newReader(columns)
-	return r.each(ctx, db, r.selectWhere("TRUE"), nil, r.passKeys(fn))
-}
-
-func (r *reader) scanPages(ctx context.Context, db *sql.DB, id int, fn func(key []byte) error) error {
-	name, pass := quoteName(r.mapping.Table.Columns[id].Name), r.passKeys(fn)
-	condition, args := "TRUE", []any(nil)
-	for {
-		rows := 0
-		query := fmt.Sprintf("%s ORDER BY %s LIMIT %d", r.selectWhere(condition), name, scanPageRows)
-		err := r.each(ctx, db, query, args, func(state KeyState) error {
-			rows++
-			return pass(state)
-		})
-		if err != nil || rows < scanPageRows {
-			return err
-		}
-		condition, args = name+" > ?", []any{integerArgument(string(r.row[id].Text))}
-	}
-}
-
-// integerArgument binds canonical digits as an integer: as a string, the server
-// might compare them as a double.
-func integerArgument(digits string) any {
-	if n, err := strconv.ParseInt(digits, 10, 64); err == nil {
-		return n
-	}
-	n, _ := strconv.ParseUint(digits, 10, 64)
-	return n
-}
-
-// ScanUncommittedKeys is ScanKeys for the rows whose SequenceColumn is at least
-// fromID, those of open transactions included.
-func (m *Mapping) ScanUncommittedKeys(ctx context.Context, db *sql.DB, fromID uint64, fn func(key []byte) error) error {
-	id := m.SequenceColumn()
-	if id < 0 {
-		return fmt.Errorf("the key is not the AUTO_INCREMENT column of %s", m.Table.Name)
-	}
-	r := m.newReader(m.withSoftDelete(m.KeyColumns))
-	return inTransaction(ctx, db, sql.LevelReadUncommitted, func(tx *sql.Tx) error {
-		return r.each(ctx, tx, r.selectWhere(quoteName(m.Table.Columns[id].Name)+" >= ?"), []any{fromID}, r.passKeys(fn))
-	})
-}
-
-// SelectKeys runs SELECT <key columns> FROM <from> in a read-only transaction,
-// and calls fn with each key that may be written. from may end in WHERE, ORDER BY
-// and LIMIT; it leaves out soft-deleted rows by holding LiveCondition.
-func (m *Mapping) SelectKeys(ctx context.Context, db *sql.DB, from string, fn func(key []byte) error) error {
-	r := m.newReader(m.KeyColumns)
-	return inTransaction(ctx, db, sql.LevelDefault, func(tx *sql.Tx) error {
-		return r.each(ctx, tx, "SELECT "+r.list+" FROM "+from, nil, func(state KeyState) error {
-			if state != KeyOK {
-				return nil
-			}
-			return fn(r.key)
-		})
 	})
 }

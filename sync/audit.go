@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
@@ -28,7 +26,7 @@ func (s *session) startAudit() {
 	if s.AuditRate == 0 {
 		return
 	}
-	pinnedPace, cachedPace := sweep.NewPace(s.AuditRate), sweep.NewPace(s.AuditRate)
+	pinnedPace, cachedPace := sweep.NewPace(s.AuditRate, s.stride), sweep.NewPace(s.AuditRate, s.stride)
 	s.auditCaches(auditRest/2, func(ctx context.Context, c *cacheState) error {
 		return s.verifier(c, pinnedPace).Keys(ctx, s.pinnedKeys(c))
 	})
@@ -74,7 +72,7 @@ func (s *session) auditLoop(rest time.Duration, caches []*cacheState, audit func
 	})
 }
 
-func (s *session) verifier(c *cacheState, pace *rate.Limiter) *sweep.Verifier {
+func (s *session) verifier(c *cacheState, pace sweep.Pace) *sweep.Verifier {
 	bound := s.bound(c)
 	return &sweep.Verifier{
 		Redis: s.redis, DB: s.mysql.DB, Cache: bound, Pace: pace, Patience: heartbeat,
@@ -125,7 +123,7 @@ func (s *session) auditFilter(ctx context.Context, c *cacheState) (rows int, err
 		quick = sweep.InMemory(inMemory)
 	}
 	err = s.scans.with(ctx, func() (err error) {
-		rows, err = s.verifier(c, nil).Filter(ctx, c.FilterReader(s.Name), quick)
+		rows, err = s.verifier(c, sweep.NewPace(0, s.stride)).Filter(ctx, c.FilterReader(s.Name), quick)
 		return err
 	})
 	return rows, err

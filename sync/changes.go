@@ -134,7 +134,7 @@ func (f *follower) rowChanged(t *target, key []byte, row schema.Row, appeared, w
 	if pinned && appeared {
 		t.restore(key)
 	}
-	t.overtakeLoads(key, overtaking{known: true, exists: true, value: f.value})
+	t.overtakeLoads(key, overtaking{known: true, row: cache.Row{Exists: true, Value: f.value}})
 }
 
 // begin starts a key's fill window, and reports whether a replay has taken the key over.

@@ -113,20 +113,20 @@ func (b *filterBuilder) build(ctx context.Context, bound *cache.Bound) error {
 // scan builds a filter with no gap to the stream: the stream adds to it from before the scan
 // begins, and the scan waits until it can see all that the stream handled before that.
 func (b *filterBuilder) scan(ctx context.Context, bound *cache.Bound, capacity uint64) (rows uint64, err error) {
-	f, add := b.store.begin(ctx, capacity)
+	f, feed := b.store.begin(ctx, capacity)
 	b.current.Store(&f)
 	b.deleted.Store(0)
 	if err := b.s.awaitVisible(ctx, time.Now()); err != nil {
 		return 0, err
 	}
-	if err := b.reserveForBuild(ctx, bound, add); err != nil {
+	if err := b.reserveForBuild(ctx, bound, feed.add); err != nil {
 		return 0, err
 	}
-	err = bound.ScanKeys(ctx, b.s.mysql.DB, func(key []byte) error {
+	err = bound.ScanKeys(ctx, b.s.mysql.DB, b.s.stride, func(key []byte) error {
 		rows++
-		return add(key)
+		return feed.add(key)
 	})
-	return rows, errors.Join(err, b.s.queue.flush(ctx))
+	return rows, errors.Join(err, feed.finish())
 }
 
 // tendFilters reserves the next IDs, and has filters rebuilt that have grown full or out of date.

@@ -25,12 +25,19 @@ type filter interface {
 	Bytes() int
 }
 
+// feed is how a scan adds to a build.
+type feed struct {
+	add func(key []byte) error
+	// finish adds what was held back.
+	finish func() error
+}
+
 // filterStore is what differs between the stores.
 type filterStore interface {
 	// open returns the filter that Redis holds, if any, and whether it is the saved build, whole.
 	open(ctx context.Context, saved checkpoint.Filter) (f filter, whole bool, err error)
 	// begin returns an empty build, and how a scan adds to it.
-	begin(ctx context.Context, capacity uint64) (f filter, add func(key []byte) error)
+	begin(ctx context.Context, capacity uint64) (filter, feed)
 	// publish puts a complete build where readers look.
 	publish(ctx context.Context, f filter) error
 	// inMemory reports whether a build can be published again without a scan.
@@ -64,15 +71,16 @@ func (b *bitmapStore) open(ctx context.Context, saved checkpoint.Filter) (filter
 	return nil, false, err
 }
 
-func (b *bitmapStore) begin(_ context.Context, capacity uint64) (filter, func([]byte) error) {
+func (b *bitmapStore) begin(_ context.Context, capacity uint64) (filter, feed) {
 	minSegments := 1
 	if b.s.redis.Mode == redisconn.Cluster {
 		minSegments = segmentsPerShard * len(b.s.writer.Masters())
 	}
 	f := bloomstore.New(b.c.BitmapKeys(b.s.Name), bloomstore.NewLayout(capacity, b.c.Bloom.ErrorRate, minSegments))
-	return f, func(key []byte) error {
-		f.Add(key)
-		return nil
+	loader := f.NewLoader()
+	return f, feed{
+		add:    func(key []byte) error { loader.Add(key); return nil },
+		finish: func() error { loader.Flush(); return nil },
 	}
 }
 
@@ -139,17 +147,18 @@ func (b *bfStore) open(ctx context.Context, saved checkpoint.Filter) (filter, bo
 	return b.f, saved.Build != 0 && missing == nil, err
 }
 
-func (b *bfStore) begin(ctx context.Context, capacity uint64) (filter, func([]byte) error) {
+func (b *bfStore) begin(ctx context.Context, capacity uint64) (filter, feed) {
 	b.refusals = b.c.filter.refusals.Load()
 	b.f.Stage(capacity)
 	scanned := 0
-	return b.f, func(key []byte) error {
+	add := func(key []byte) error {
 		b.f.AddScanned(key)
 		if scanned++; scanned%scannedPerFlush != 1 {
 			return nil
 		}
 		return b.flush(ctx)
 	}
+	return b.f, feed{add, func() error { return b.s.queue.flush(ctx) }}
 }
 
 func (b *bfStore) flush(ctx context.Context) error {

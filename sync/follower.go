@@ -166,7 +166,7 @@ func (f *follower) Rows(rows *binlog.Rows) error {
 	q := f.s.queue
 	q.mu.Lock()
 	f.now = f.s.memory.At(time.Now())
-	f.s.lastEvent = f.now.Time
+	f.s.stride.Changed(f.now.Time)
 	damage := w.walker.Walk(rows, f.onChange)
 	closed := q.awaitRoom()
 	q.mu.Unlock()

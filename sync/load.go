@@ -14,10 +14,8 @@ const (
 	// loadTries is how often keys are read again while changes keep overtaking the SELECT.
 	loadTries = 3
 
-	// For liveFor after an event, a load queues livePart writes at a time.
-	liveFor  = 100 * time.Millisecond
-	livePart = 32
-	fullPart = cache.MaxBatchKeys
+	// shortPart is how many writes a load queues at a time while changes are arriving.
+	shortPart = 32
 )
 
 // load reads rows by SELECT so that they can be written without undoing the stream.
@@ -29,28 +27,25 @@ type load struct {
 	s     *session
 	c     *cacheState
 	bound *cache.Bound
+	keys  []string
 	// recent is the keys that changed within the window, whose commits a SELECT may not see yet.
 	recent map[string]time.Time
 	latest time.Time
 
 	// Under queue.mu:
-	watched map[string]*overtaking // nil until the stream touches the key
+	watched map[string]*overtaking // made at the cache's first change; a key has nil until the stream touches it
 	spoiled cache.Scope            // changes without row events since begin
 }
 
 // overtaking is the stream's last word on a key that is being loaded.
 type overtaking struct {
-	known  bool
-	exists bool
-	value  []byte
+	known bool
+	row   cache.Row
 }
 
-// beginLoad starts to watch keys. The caller ends the load.
+// beginLoad starts to watch keys, which must not be changed. The caller ends the load.
 func (s *session) beginLoad(c *cacheState, keys []string) *load {
-	l := &load{s: s, c: c, recent: map[string]time.Time{}, watched: make(map[string]*overtaking, len(keys))}
-	for _, key := range keys {
-		l.watched[key] = nil
-	}
+	l := &load{s: s, c: c, keys: keys, recent: map[string]time.Time{}}
 	s.queue.locked(func() {
 		now := time.Now()
 		l.bound, l.latest = s.bound(c), c.guard.UnsaidAt(now)
@@ -77,8 +72,16 @@ func (l *load) end() {
 // overtakeLoads tells the loads in flight of a change. The caller holds queue.mu.
 func (c *cacheState) overtakeLoads(key []byte, word overtaking) {
 	for _, l := range c.loads {
+		if l.watched == nil {
+			l.watched = make(map[string]*overtaking, len(l.keys))
+			for _, key := range l.keys {
+				l.watched[key] = nil
+			}
+		}
 		if _, watched := l.watched[string(key)]; watched {
-			l.watched[string(key)] = &overtaking{word.known, word.exists, bytes.Clone(word.value)}
+			kept := word
+			kept.row.Value = bytes.Clone(word.row.Value)
+			l.watched[string(key)] = &kept
 		}
 	}
 }
@@ -91,8 +94,8 @@ func (l *load) awaitVisible(ctx context.Context) error {
 	return l.s.awaitVisible(ctx, l.latest)
 }
 
-// read returns the rows of some of the load's keys, once the stream has caught up with them.
-func (l *load) read(ctx context.Context, keys []string, rekeys *cache.Rekeys) (rows map[string]cache.Row, err error) {
+// read returns the rows of some of the load's keys, in their order, once the stream has caught up with them.
+func (l *load) read(ctx context.Context, keys []string, rekeys *cache.Rekeys) (rows []cache.Row, err error) {
 	if err := l.awaitVisible(ctx); err != nil || len(keys) == 0 {
 		return nil, err
 	}
@@ -131,9 +134,9 @@ func (l *load) commit(ctx context.Context, lastTry bool, count int, decide func(
 			if spoiled = l.spoiled; err != nil || spoiled != 0 && !lastTry {
 				return
 			}
-			most := fullPart
-			if time.Since(l.s.lastEvent) < liveFor && q.batch.Len() < livePart { // else the stream is busy in bulk
-				most = livePart
+			most := cache.MaxBatchKeys
+			if q.batch.Len() < shortPart { // else the stream is busy in bulk
+				most = l.s.stride.Size(shortPart, most)
 			}
 			for before := q.batch.Len(); next < count && q.batch.Len()-before < most; next++ {
 				decide(next)
@@ -152,12 +155,11 @@ func (l *load) commit(ctx context.Context, lastTry bool, count int, decide func(
 	return true, nil
 }
 
-// row returns a key's row as of now, which the stream may know better than the SELECT, or not know.
-// The caller holds queue.mu.
-func (l *load) row(key string, rows map[string]cache.Row) (row cache.Row, exists, known bool) {
+// current returns a key's row as of now, which the stream may know better than the SELECT that gave read,
+// or not know. The caller holds queue.mu.
+func (l *load) current(key string, read cache.Row) (row cache.Row, known bool) {
 	if word := l.watched[key]; word != nil {
-		return cache.Row{Value: word.value}, word.exists, word.known
+		return word.row, word.known
 	}
-	row, exists = rows[key]
-	return row, exists, true
+	return read, true
 }

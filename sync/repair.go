@@ -52,7 +52,6 @@ type repairer struct {
 	s       *session
 	c       *cacheState
 	load    *load
-	rows    map[string]cache.Row
 	shorten []string
 	mended  int
 }
@@ -61,6 +60,7 @@ type repairer struct {
 type suspect struct {
 	guard.Repair
 	entry cache.Entry
+	row   cache.Row // as SELECT gave it
 }
 
 func (r *repairer) run(ctx context.Context, repairs []guard.Repair, lastTry bool) (done bool, err error) {
@@ -111,31 +111,34 @@ func (r *repairer) readRedis(ctx context.Context, repairs []guard.Repair, keys [
 	if err != nil {
 		return nil, err
 	}
-	var suspects []suspect
+	suspects := make([]suspect, 0, len(repairs))
 	r.s.queue.locked(func() {
 		for i, repair := range repairs {
 			_, pinned := r.c.pinned[repair.Key]
 			repair.Restore = r.load.bound.Renders() && (pinned || repair.Restore && r.c.OnChange == cache.Write)
 			if repair.Restore || entries[i].Kind != cache.Missing {
-				suspects = append(suspects, suspect{repair, entries[i]})
+				suspects = append(suspects, suspect{Repair: repair, entry: entries[i]})
 			}
 		}
 	})
 	return suspects, nil
 }
 
-func (r *repairer) readMySQL(ctx context.Context, suspects []suspect) (err error) {
-	var keys []string
-	for _, suspect := range suspects {
-		if !r.blind(suspect.Scope) {
-			keys = append(keys, suspect.Key)
+func (r *repairer) readMySQL(ctx context.Context, suspects []suspect) error {
+	keys, asking := make([]string, 0, len(suspects)), make([]*suspect, 0, len(suspects))
+	for i := range suspects {
+		if s := &suspects[i]; !r.blind(s.Scope) {
+			keys, asking = append(keys, s.Key), append(asking, s)
 		}
 	}
 	var rekeys *cache.Rekeys
 	if slices.ContainsFunc(suspects, func(s suspect) bool { return r.needsDigest(s.Scope) }) {
 		rekeys = &r.c.rekeys
 	}
-	r.rows, err = r.load.read(ctx, keys, rekeys)
+	rows, err := r.load.read(ctx, keys, rekeys)
+	for i, row := range rows {
+		asking[i].row = row
+	}
 	return err
 }
 
@@ -149,7 +152,8 @@ func (r *repairer) needsDigest(scope cache.Scope) bool {
 func (r *repairer) decide(s suspect) {
 	b := r.load.bound
 	pin, pinned := r.c.pinned[s.Key]
-	row, exists, known := r.load.row(s.Key, r.rows)
+	row, known := r.load.current(s.Key, s.row)
+	exists := row.Exists
 	if overtaken := r.load.watched[s.Key] != nil; overtaken && (!pinned || !known) {
 		return // the stream's own write has replaced what the key held
 	}

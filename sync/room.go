@@ -17,7 +17,7 @@ const (
 	// keyOverhead is about what Redis spends on a key besides its name and value.
 	keyOverhead = 100
 	// roomFactor covers the allocator's rounding, Redis's buffers and the other batches in flight.
-	roomFactor = 5
+	roomFactor = 6
 )
 
 // checkRoom stops a warm-up whose next bytes could make Redis evict. With evictingIsFine it

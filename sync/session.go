@@ -9,7 +9,6 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 
 	"github.com/cachesync/cachesync/binlog"
 	"github.com/cachesync/cachesync/internal/mysqlconn"
@@ -20,6 +19,7 @@ import (
 	"github.com/cachesync/cachesync/sync/guard"
 	"github.com/cachesync/cachesync/sync/lease"
 	"github.com/cachesync/cachesync/sync/pins"
+	"github.com/cachesync/cachesync/sync/stride"
 	"github.com/cachesync/cachesync/sync/sweep"
 	"github.com/cachesync/cachesync/sync/writer"
 )
@@ -52,9 +52,9 @@ type session struct {
 	window *window
 
 	lookups, scans slots
-	sweepPace      *rate.Limiter
-	lastEvent      time.Time // under queue.mu
-	memoRoom       int       // see cacheState.memo; under queue.mu
+	sweepPace      sweep.Pace
+	stride         *stride.Stride
+	memoRoom       int // see cacheState.memo; under queue.mu
 
 	pinning sync.Mutex // one change to the pinned set at a time
 	pinned  *pins.Store
@@ -108,10 +108,11 @@ func (e *Engine) lead(stop context.Context, mysql *mysqlconn.Server, redis *redi
 		return err
 	}
 	defer w.Close()
+	steps := stride.New()
 	s := &session{
 		Engine: e, mysql: mysql, redis: redis, writer: w, queue: newQueue(), flushed: newBell(), trustSoon: newBell(),
 		lookups: make(slots, lookupsAtOnce), scans: make(slots, scansAtOnce),
-		sweepPace: sweep.NewPace(e.SweepRate), memoRoom: maxMemo, pinned: &pins.Store{Writer: w, Name: e.Name},
+		stride: steps, sweepPace: sweep.NewPace(e.SweepRate, steps), memoRoom: maxMemo, pinned: &pins.Store{Writer: w, Name: e.Name},
 	}
 
 	life, end := context.WithCancel(context.WithoutCancel(stop))
@@ -211,10 +212,12 @@ func (s *session) send(ctx context.Context, batch *writer.Batch) error {
 
 // awaitStream returns once all that is committed now has been queued.
 func (s *session) awaitStream(ctx context.Context) error {
+	asked := time.Now()
 	head, err := s.mysql.Source.Head(ctx)
 	if err != nil {
 		return err
 	}
+	defer func() { s.stride.Delayed(time.Since(asked)) }()
 	return s.stream.Await(ctx, head)
 }
 

@@ -24,7 +24,10 @@ type warming struct {
 func (s *session) warm(ctx context.Context, c *cacheState, keys []string, how warming) (written int, err error) {
 	lastRefusal := s.refusals.Load()
 	for len(keys) > 0 {
-		count := min(len(keys), c.BatchSize())
+		count, err := s.stride.Next(ctx, c.Lookups(), len(keys))
+		if err != nil {
+			return written, err
+		}
 		for try, left := 1, keys[:count]; len(left) > 0 && try <= loadTries; try++ {
 			var stored int
 			if stored, left, err = s.warmBatch(ctx, c, left, how, try == loadTries); err != nil {
@@ -51,26 +54,26 @@ func (s *session) warmBatch(ctx context.Context, c *cacheState, keys []string, h
 	if err != nil {
 		return 0, nil, err
 	}
-	if err := s.admit(ctx, c, rows, how); err != nil {
+	if err := s.admit(ctx, c, keys, rows, how); err != nil {
 		return 0, nil, err
 	}
 	committed, err := l.commit(ctx, lastTry, len(keys), func(i int) {
 		key := keys[i]
-		row, exists, known := l.row(key, rows)
+		row, known := l.current(key, rows[i])
 		pin, pinned := c.pinned[key]
 		switch {
 		case !known && lastTry && pinned:
 			c.restore([]byte(key))
 		case !known:
 			again = append(again, key)
-		case exists && pinned && pin.end().IsZero():
+		case row.Exists && pinned && pin.end().IsZero():
 			s.queue.batch.Add(writer.Store, []byte(key), row.Value, c.Spec.Format, 0)
-		case exists && pinned:
+		case row.Exists && pinned:
 			s.queue.batch.Add(writer.Renew, []byte(key), row.Value, c.Spec.Format, c.ttlOf(pin))
-		case exists:
+		case row.Exists:
 			s.queue.batch.Add(writer.Renew, []byte(key), row.Value, c.Spec.Format, c.spread.Next(how.lifetime))
 		}
-		if exists {
+		if row.Exists {
 			stored++
 		}
 	})
@@ -81,19 +84,21 @@ func (s *session) warmBatch(ctx context.Context, c *cacheState, keys []string, h
 }
 
 // admit checks that Redis has room for the rows, and pins them if that is asked for.
-func (s *session) admit(ctx context.Context, c *cacheState, rows map[string]cache.Row, how warming) error {
+func (s *session) admit(ctx context.Context, c *cacheState, keys []string, rows []cache.Row, how warming) error {
 	pins, bytes := how.pin || !how.pinUntil.IsZero(), 0
-	keys := make([]string, 0, len(rows))
+	var pinning []string
 	s.queue.locked(func() {
-		for key, row := range rows {
-			if _, present := c.pinned[key]; !present {
-				bytes += len(key) + len(row.Value) + keyOverhead
+		for i, row := range rows {
+			if _, present := c.pinned[keys[i]]; row.Exists && !present {
+				bytes += len(keys[i]) + len(row.Value) + keyOverhead
 			}
-			keys = append(keys, key)
+			if row.Exists && pins {
+				pinning = append(pinning, keys[i])
+			}
 		}
 	})
 	if err := s.checkRoom(ctx, bytes, pins); err != nil || !pins {
 		return err
 	}
-	return s.pin(ctx, c, keys, how.pinUntil)
+	return s.pin(ctx, c, pinning, how.pinUntil)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/control"
 	"github.com/cachesync/cachesync/sync/learn"
+	"github.com/cachesync/cachesync/sync/stride"
 	"github.com/cachesync/cachesync/sync/sweep"
 	"github.com/cachesync/cachesync/warmup"
 )
@@ -70,6 +71,7 @@ type Ranker struct {
 	Options Options
 	MySQL   *mysqlconn.Server
 	Redis   *redisconn.Server
+	Stride  *stride.Stride // nil outside the daemon
 	// Remembered is an earlier learned ranking, which Redis may have lost.
 	Remembered []string
 	// Learned, if set, is given a learned ranking, which is then saved in Redis too.
@@ -85,7 +87,7 @@ func (r Ranker) Rank(ctx context.Context, c *cache.Bound, plan warmup.Plan) (*wa
 	if err != nil {
 		return nil, err
 	}
-	keys, err := learn.Rank(ctx, r.Redis, c, sweep.NewPace(r.Options.SweepRate), plan.Limit, slices.Concat(stored, r.Remembered))
+	keys, err := learn.Rank(ctx, r.Redis, c, sweep.NewPace(r.Options.SweepRate, r.Stride), plan.Limit, slices.Concat(stored, r.Remembered))
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +160,7 @@ func (s *session) warmCache(ctx context.Context, c *cacheState, scope cache.Scop
 		return nil // a problem has been reported, and its mending asks for a warm-up
 	}
 	w := Warmup{Cache: c.Config, Rate: c.Warmup.Rate, Lifetime: c.Lifetime, Pin: pin, Replace: pin}
-	ranker := Ranker{s.Options, s.mysql, s.redis, c.remembered(), func(keys []string) { c.learned.Store(&keys) }}
+	ranker := Ranker{s.Options, s.mysql, s.redis, s.stride, c.remembered(), func(keys []string) { c.learned.Store(&keys) }}
 	err := s.scans.with(ctx, func() (err error) {
 		w.Keys, err = ranker.Rank(ctx, bound, *c.Warmup)
 		return err

@@ -18,7 +18,7 @@ const (
 	// memoryLimit is how many bytes of keys are held before they go to a temporary file.
 	memoryLimit = 4 << 20
 	// batchesInFlight lets MySQL read one batch while Redis takes another.
-	batchesInFlight = 3
+	batchesInFlight = 4
 )
 
 // Keys is a ranking, read to its end before any row is loaded: a query that stayed

@@ -98,8 +98,7 @@ func (a *app) explain(ctx context.Context, c *cache.Bound, key string) (*explana
 	if err != nil {
 		return nil, err
 	}
-	evidence := sweep.Evidence{Key: key, Entry: entries[0]}
-	evidence.Row, evidence.Exists = rows[key]
+	evidence := sweep.Evidence{Key: key, Entry: entries[0], Row: rows[0]}
 	if pin, ok := pinned[key]; ok && (pin.Until.IsZero() || time.Now().Before(pin.Until)) {
 		evidence.Pinned, evidence.Until = true, pin.Until
 	}
@@ -120,7 +119,7 @@ func (e *explanation) weigh(c *cache.Bound, evidence sweep.Evidence) {
 	if !entry.Expiry.IsZero() {
 		e.Redis.TTLSeconds = new(time.Until(entry.Expiry).Round(time.Second).Seconds())
 	}
-	e.MySQL.Exists, e.MySQL.Value = evidence.Exists, string(evidence.Row.Value)
+	e.MySQL.Exists, e.MySQL.Value = evidence.Row.Exists, string(evidence.Row.Value)
 	if c.Spec.Format == schema.Hash && e.MySQL.Value != "" {
 		fields := map[string]string{}
 		for name, value := range schema.HashFields(evidence.Row.Value) {
@@ -144,7 +143,7 @@ func (a *app) locateRow(ctx context.Context, c *cache.Bound, e *explanation) err
 				e.Row[name], e.where = value, append(e.where, name+" = "+printable(value))
 			}
 		}
-		err := mapping.Lookup(ctx, a.mysql.DB, []string{e.Key}, schema.KeysOnly, func([]byte, schema.Row) error {
+		err := mapping.Lookup(ctx, a.mysql.DB, []string{e.Key}, schema.KeysOnly, func(int, schema.Row) error {
 			e.Table = mapping.Table.Name.String()
 			return nil
 		})

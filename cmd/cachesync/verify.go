@@ -100,7 +100,7 @@ func (v *verification) run(cmd *cobra.Command, names []string) error {
 func (v *verification) verify(ctx context.Context, c *cache.Bound) error {
 	tally, listed := sweep.Tally{}, []driftedKey{}
 	verifier := &sweep.Verifier{
-		Redis: v.redis, DB: v.mysql.DB, Cache: c, Pace: sweep.NewPace(v.rate), CatchUp: v.catchUp,
+		Redis: v.redis, DB: v.mysql.DB, Cache: c, Pace: sweep.NewPace(v.rate, nil), CatchUp: v.catchUp,
 		Pinned:  func(key string) (time.Time, bool) { return v.pinned[key].Until, v.pinned[key].Cache == c.Name },
 		Counted: func(verdict sweep.Verdict) { tally[verdict]++ },
 		Found: func(ctx context.Context, findings []sweep.Finding) error {

@@ -38,7 +38,7 @@ func (c *checker) checkSample(ctx context.Context, bound *cache.Bound, size int)
 	s := sample{keys: map[difference][]string{}}
 	keys, complete, err := c.findKeys(ctx, bound, size)
 	if err == nil {
-		err = sweep.Paced(ctx, bound, keys, sweep.NewPace(c.options.SweepRate), func(ctx context.Context, keys []string) error {
+		err = sweep.Paced(ctx, bound, keys, sweep.NewPace(c.options.SweepRate, nil), func(ctx context.Context, keys []string) error {
 			return c.compare(ctx, bound, keys, &s)
 		})
 	}
@@ -63,10 +63,7 @@ func (c *checker) checkSample(ctx context.Context, bound *cache.Bound, size int)
 func (c *checker) findKeys(ctx context.Context, bound *cache.Bound, size int) (found []string, complete bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
-	// A small burst makes the walk hand over keys as soon as it has a few.
-	pace := sweep.NewPace(0)
-	pace.SetBurst(5)
-	err = sweep.Walk(ctx, c.redis, bound, pace, 1, func(_ context.Context, keys []string) error {
+	err = sweep.Walk(ctx, c.redis, bound, sweep.FewAtATime(), 1, func(_ context.Context, keys []string) error {
 		if found = append(found, keys...); len(found) >= size {
 			return errEnough
 		}
@@ -98,12 +95,13 @@ func (c *checker) compare(ctx context.Context, bound *cache.Bound, keys []string
 		columns = schema.WithValues
 	}
 	for _, mapping := range bound.Mappings {
-		err := mapping.Lookup(ctx, c.mysql.DB, keys, columns, func(key []byte, row schema.Row) error {
-			entry, cached := rowless[string(key)]
-			if delete(rowless, string(key)); cached && bound.Renders() {
+		err := mapping.Lookup(ctx, c.mysql.DB, keys, columns, func(i int, row schema.Row) error {
+			key := keys[i]
+			entry, cached := rowless[key]
+			if delete(rowless, key); cached && bound.Renders() {
 				s.compared++
 				for _, d := range differences(bound.Spec, mapping.Table, row, entry) {
-					s.keys[d] = append(s.keys[d], string(key))
+					s.keys[d] = append(s.keys[d], key)
 				}
 			}
 			return nil

@@ -1,14 +1,17 @@
 package cache
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cachesync/cachesync/schema"
+	"github.com/cachesync/cachesync/sync/stride"
 )
 
 // Bound is a cache with its tables as they were at one time. It is immutable.
@@ -124,42 +127,45 @@ func (b *Bound) Claims(key string, entry Entry) bool {
 
 // Row is what MySQL has for a key.
 type Row struct {
+	Exists bool
 	Value  []byte // if the cache renders values
 	Digest uint64 // of all columns of all the key's rows, if asked for
 }
 
-// Lookup reads the rows of keys. A key without a row is left out. With rekeys, it also digests them.
-func (b *Bound) Lookup(ctx context.Context, db *sql.DB, keys []string, rekeys *Rekeys) (map[string]Row, error) {
+// Lookup reads the rows of keys, in their order. With rekeys, it also digests them.
+func (b *Bound) Lookup(ctx context.Context, db *sql.DB, keys []string, rekeys *Rekeys) ([]Row, error) {
 	renders, columns := b.Renders(), schema.KeysOnly
 	if rekeys != nil {
 		columns = schema.WholeRows
 	} else if renders {
 		columns = schema.WithValues
 	}
-	rows := make(map[string]Row, len(keys))
-	var values []byte
+	rows := make([]Row, len(keys))
+	var value []byte
+	count, size := 0, 0
 	for _, mapping := range b.Mappings {
-		err := mapping.Lookup(ctx, db, keys, columns, func(key []byte, row schema.Row) error {
-			found := rows[string(key)]
+		err := mapping.Lookup(ctx, db, keys, columns, func(i int, row schema.Row) error {
+			found := &rows[i]
+			if !found.Exists {
+				found.Exists, count = true, count+1
+			}
 			if rekeys != nil {
 				found.Digest += rekeys.digest(mapping.Table, row) // a sum, as rows come in any order
 			}
 			if renders {
-				start := len(values)
 				var ok bool
-				if values, ok = mapping.AppendValue(values, row); !ok {
+				if value, ok = mapping.AppendValue(value[:0], row); !ok {
 					return errors.New("SELECT gave a value that cannot be rendered")
 				}
-				found.Value = values[start:len(values):len(values)]
+				found.Value, size = bytes.Clone(value), size+len(value)
 			}
-			rows[string(key)] = found
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	b.SawValues(len(rows), len(values))
+	b.SawValues(count, size)
 	return rows, nil
 }
 
@@ -167,8 +173,8 @@ func (b *Bound) Lookup(ctx context.Context, db *sql.DB, keys []string, rekeys *R
 func (b *Bound) Exists(ctx context.Context, db *sql.DB, keys []string) (map[string]bool, error) {
 	existing := map[string]bool{}
 	for _, mapping := range b.Mappings {
-		err := mapping.Lookup(ctx, db, keys, schema.KeysOnly, func(key []byte, _ schema.Row) error {
-			existing[string(key)] = true
+		err := mapping.Lookup(ctx, db, keys, schema.KeysOnly, func(i int, _ schema.Row) error {
+			existing[keys[i]] = true
 			return nil
 		})
 		if err != nil {
@@ -186,10 +192,14 @@ func ScanOrder(mapping *schema.Mapping) []int {
 	return nil
 }
 
-// ScanKeys calls fn with the key of every row. The key is valid during the call.
-func (b *Bound) ScanKeys(ctx context.Context, db *sql.DB, fn func(key []byte) error) error {
+// scanning has full pages that hold the table's metadata lock for a moment only.
+var scanning = stride.Work{Short: 1000, Full: 100_000, Every: 1250 * time.Microsecond}
+
+// ScanKeys calls fn with the key of every row, in pages as large as steps allows. The key is valid during the call.
+func (b *Bound) ScanKeys(ctx context.Context, db *sql.DB, steps *stride.Stride, fn func(key []byte) error) error {
+	nextPage := func() (int, error) { return steps.Next(ctx, scanning, scanning.Full) }
 	for _, mapping := range b.Mappings {
-		if err := mapping.ScanKeys(ctx, db, fn); err != nil {
+		if err := mapping.ScanKeys(ctx, db, nextPage, fn); err != nil {
 			return err
 		}
 	}

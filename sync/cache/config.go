@@ -13,6 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/cachesync/cachesync/schema"
+	"github.com/cachesync/cachesync/sync/stride"
 	"github.com/cachesync/cachesync/warmup"
 )
 
@@ -92,6 +93,12 @@ func (c *Config) BatchSize() int {
 		return firstBatchKeys
 	}
 	return int(min(max(batchBytes/size, 1), MaxBatchKeys))
+}
+
+// Lookups is the work of reading or writing rows by key in the background.
+func (c *Config) Lookups() stride.Work {
+	full := c.BatchSize()
+	return stride.Work{Short: max(full/10, 1), Full: full, Every: 2500 * time.Microsecond}
 }
 
 // SawValues tells BatchSize of count values of this total size. It shrinks batches at once and grows them slowly.

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/time/rate"
 
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/cache"
@@ -58,7 +57,7 @@ type scored struct {
 
 // Rank returns up to limit keys: the cached ones, hottest first, and then remembered ones,
 // so that a Redis that has lost its keys does not take the ranking with it.
-func Rank(ctx context.Context, server *redisconn.Server, c *cache.Bound, pace *rate.Limiter, limit int, remembered []string) ([]string, error) {
+func Rank(ctx context.Context, server *redisconn.Server, c *cache.Bound, pace sweep.Pace, limit int, remembered []string) ([]string, error) {
 	var hot []scored
 	trim := func() {
 		slices.SortFunc(hot, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.key, b.key)) })

@@ -43,7 +43,7 @@ func (v *Verifier) Filter(ctx context.Context, reader cache.FilterReader, quick 
 		return err
 	}
 	rows := 0
-	err := v.Cache.ScanKeys(ctx, v.DB, func(key []byte) error {
+	err := v.Cache.ScanKeys(ctx, v.DB, v.Pace.stride, func(key []byte) error {
 		if rows, batch = rows+1, append(batch, string(key)); len(batch) == cache.MaxBatchKeys {
 			return screen()
 		}

@@ -31,7 +31,6 @@ type Evidence struct {
 	Key    string
 	Entry  cache.Entry
 	Row    cache.Row
-	Exists bool // the key has a row
 	Pinned bool
 	Until  time.Time // of a pin that ends
 }
@@ -39,19 +38,19 @@ type Evidence struct {
 // Judge compares by meaning. It never finds fault with what it cannot read.
 func Judge(c *cache.Bound, e Evidence) Verdict {
 	switch {
-	case e.Entry.Kind == cache.Missing && e.Pinned && e.Exists && c.Renders():
+	case e.Entry.Kind == cache.Missing && e.Pinned && e.Row.Exists && c.Renders():
 		return MissingPin
 	case e.Entry.Kind == cache.Missing:
 		return NotCached
 	case !c.KnowsAllKeys():
 		return Unjudged
-	case e.Entry.Kind == cache.NullMarker && e.Exists:
+	case e.Entry.Kind == cache.NullMarker && e.Row.Exists:
 		return WrongMarker
 	case e.Entry.Kind == cache.NullMarker:
 		return Right
-	case !e.Exists && c.Unique() && c.Claims(e.Key, e.Entry): // a list may well be cached as empty
+	case !e.Row.Exists && c.Unique() && c.Claims(e.Key, e.Entry): // a list may well be cached as empty
 		return RowGone
-	case !e.Exists || !c.Renders():
+	case !e.Row.Exists || !c.Renders():
 		return Unjudged
 	}
 	switch likeness := compare(c, e); {

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/cache"
 )
@@ -59,7 +57,7 @@ type Verifier struct {
 	Redis *redisconn.Server
 	DB    *sql.DB
 	Cache *cache.Bound
-	Pace  *rate.Limiter
+	Pace  Pace
 	// Pinned reports whether a key is pinned, and until when, if not for good.
 	Pinned func(key string) (until time.Time, pinned bool)
 	// CatchUp returns once what is committed now has had its chance to reach Redis.
@@ -151,7 +149,7 @@ func (v *Verifier) gather(ctx context.Context, keys []string, expiries bool) ([]
 	if err != nil {
 		return nil, err
 	}
-	var rows map[string]cache.Row
+	var rows []cache.Row
 	read := func() (err error) {
 		rows, err = v.Cache.Lookup(ctx, v.DB, keys, nil)
 		return err
@@ -166,8 +164,7 @@ func (v *Verifier) gather(ctx context.Context, keys []string, expiries bool) ([]
 	}
 	evidence := make([]Evidence, len(keys))
 	for i, key := range keys {
-		evidence[i] = Evidence{Key: key, Entry: entries[i]}
-		evidence[i].Row, evidence[i].Exists = rows[key]
+		evidence[i] = Evidence{Key: key, Entry: entries[i], Row: rows[i]}
 	}
 	return evidence, nil
 }
