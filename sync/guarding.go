@@ -47,7 +47,10 @@ func (s *session) track(ctx context.Context) error {
 
 func (s *session) startGuards() {
 	if s.tracker != nil {
-		s.spawn(func(ctx context.Context) error { return s.tracker.Run(ctx, s.noticed) })
+		owners := guard.NewOwners(s.caches, func(c *cacheState) string { return c.Spec.Key.Prefix() })
+		s.spawn(func(ctx context.Context) error {
+			return s.tracker.Run(ctx, func(keys []string) { s.noticed(owners, keys) })
+		})
 	}
 	for _, c := range s.caches {
 		s.spawn(func(ctx context.Context) error { return s.keepRepairing(ctx, c) })
@@ -56,7 +59,7 @@ func (s *session) startGuards() {
 }
 
 // noticed takes the keys that others have touched, or nil for a flush.
-func (s *session) noticed(keys []string) {
+func (s *session) noticed(owners guard.Owners[*cacheState], keys []string) {
 	if keys == nil {
 		s.flushed.ring()
 		return
@@ -66,7 +69,7 @@ func (s *session) noticed(keys []string) {
 	defer s.queue.mu.Unlock()
 	for _, key := range keys {
 		key, isLock := fillkey.Locked(lockPrefix, key)
-		for _, c := range s.caches {
+		for _, c := range owners.Of(key) {
 			if !strings.HasPrefix(key, c.Spec.Key.Prefix()) {
 				continue
 			}

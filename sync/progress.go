@@ -69,7 +69,7 @@ func (s *session) save(ctx context.Context, always bool) error {
 	next := checkpoint.Checkpoint{Position: now.Position, Trail: s.window.advance(now, overflowed), Caches: maps.Clone(s.saved.others)}
 	for _, c := range s.caches {
 		bound := view.Caches[c.index]
-		state := checkpoint.Cache{Config: c.Fingerprint(), KeyTypes: bound.KeyTypes, Sweep: c.sweeps.owed()}
+		state := checkpoint.Cache{Config: c.fingerprint, KeyTypes: bound.KeyTypes, Sweep: c.sweeps.owed()}
 		if view.certain(c) && viewBefore.certain(c) && viewBefore.Caches[c.index].Shape == bound.Shape {
 			state.Shape = bound.Shape
 		}

@@ -36,7 +36,7 @@ func (s *session) serve(ctx context.Context, request control.Request) (reply con
 	}
 
 	index := slices.IndexFunc(s.caches, func(c *cacheState) bool { return c.Name == request.Cache })
-	if index < 0 || s.caches[index].Fingerprint() != request.Config || request.Pin && !s.caches[index].Pins() {
+	if index < 0 || s.caches[index].fingerprint != request.Config || request.Pin && !s.caches[index].Pins() {
 		return reply, fmt.Errorf("the running daemon has other settings for cache %q: use its config, or restart it with this one", request.Cache)
 	}
 	c := s.caches[index]

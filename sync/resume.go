@@ -113,7 +113,7 @@ func (s *session) startingPoint(ctx context.Context, saved *checkpoint.Checkpoin
 
 func (s *session) newCacheState(index int, bound *cache.Bound) *cacheState {
 	c := &cacheState{
-		Config: bound.Config, record: s.records[index], ranking: s.rankings[index], index: index,
+		Config: bound.Config, record: s.records[index], ranking: s.rankings[index], index: index, fingerprint: bound.Fingerprint(),
 		log:    s.log.With().Str("cache", bound.Name).Logger(),
 		guard:  s.memory.NewGuard(bound.SharesPrefix()),
 		pinned: map[string]pin{}, memo: map[uint64]uint64{},
@@ -137,7 +137,7 @@ func (s *session) resumeCache(ctx context.Context, c *cacheState, saved checkpoi
 		s.shapes.doubtTablesOf(c)
 	}
 	if c.filter != nil {
-		intact := gap == nil && saved.Config == c.Fingerprint() && saved.Shape == shape
+		intact := gap == nil && saved.Config == c.fingerprint && saved.Shape == shape
 		if err := c.filter.restore(ctx, saved.Filter, intact); err != nil {
 			return err
 		}
@@ -147,7 +147,7 @@ func (s *session) resumeCache(ctx context.Context, c *cacheState, saved checkpoi
 		s.unsaid(c, cache.Anything, gap.Error())
 	case saved.Config == "":
 		c.sweeps.request(cache.Unvouched, "first start")
-	case saved.Config != c.Fingerprint():
+	case saved.Config != c.fingerprint:
 		c.sweeps.request(cache.Anything, "the cache's settings changed")
 	case saved.Shape != shape:
 		s.unsaid(c, cache.Anything, "a table changed since the checkpoint")

@@ -80,11 +80,12 @@ type cacheState struct {
 	*cache.Config
 	*record
 	*ranking
-	index  int
-	log    zerolog.Logger
-	spread cache.Spread
-	rekeys cache.Rekeys
-	filter *filterKeeper // nil without one
+	index       int
+	fingerprint string
+	log         zerolog.Logger
+	spread      cache.Spread
+	rekeys      cache.Rekeys
+	filter      *filterKeeper // nil without one
 
 	sweeps, warmups, pinChecks job
 	repairing                  sync.Mutex // held while the guard's due repairs are done

@@ -49,10 +49,14 @@ func (a *app) run(ctx context.Context) error {
 	return nil
 }
 
-// logWarnings waits until the daemon has passed the checks that can stop it, so that it does not hold up the start.
+// logWarnings waits until the daemon has passed the checks that can stop it and, for a while,
+// until it has caught up, so that its queries do not hold up the start.
 func logWarnings(ctx context.Context, daemon *engine.Engine, log zerolog.Logger) {
-	for daemon.Status().Role == engine.Connecting && ctx.Err() == nil {
-		time.Sleep(20 * time.Millisecond)
+	const patience = 5 * time.Second
+	for began := time.Now(); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if s := daemon.Status(); s.Ready || s.Role == engine.Standby || s.Role == engine.Leader && time.Since(began) > patience {
+			break
+		}
 	}
 	for _, warning := range check.Warnings(ctx, daemon.Options) {
 		if ctx.Err() == nil {

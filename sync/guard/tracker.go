@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,9 +36,10 @@ type listener struct {
 	pongs   chan struct{}
 }
 
-// Track turns tracking on for the writer's connection to each master.
+// Track turns tracking on for the writer's connection to each master. Many prefixes
+// are tracked as fewer and shorter ones, so notices may be of other keys too.
 func Track(ctx context.Context, server *redisconn.Server, w *writer.Writer, prefixes []string) (*Tracker, error) {
-	t := &Tracker{}
+	t, prefixes := &Tracker{}, tracked(prefixes)
 	for index, addr := range w.Masters() {
 		if err := t.listen(ctx, server, w, index, prefixes); err != nil {
 			t.Close()
@@ -73,7 +73,7 @@ func (t *Tracker) listen(ctx context.Context, server *redisconn.Server, w *write
 		return err
 	}
 	args := []any{"client", "tracking", "on", "redirect", id.Val(), "bcast", "noloop"}
-	for _, prefix := range outermost(prefixes) {
+	for _, prefix := range prefixes {
 		args = append(args, "prefix", prefix)
 	}
 	return w.OnMaster(ctx, index, args...)
@@ -88,17 +88,6 @@ func HasRoom(ctx context.Context, server *redisconn.Server, topology redisconn.T
 		return err
 	})
 	return err == nil
-}
-
-// outermost drops each prefix that starts with another, as Redis refuses overlaps.
-func outermost(prefixes []string) []string {
-	var kept []string
-	for _, prefix := range slices.Sorted(slices.Values(prefixes)) {
-		if len(kept) == 0 || !strings.HasPrefix(prefix, kept[len(kept)-1]) {
-			kept = append(kept, prefix)
-		}
-	}
-	return kept
 }
 
 // Run passes on notices until a connection fails or is closed. Nil keys mean that a database,
