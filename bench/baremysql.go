@@ -18,7 +18,7 @@ const packetHeaderSize = 4
 func (p replay) byBareDump() contender {
 	return contender{name: bareDumpName, run: func(ctx context.Context) (sample, error) {
 		var received int
-		s, err := timed(p.changes, func() (err error) {
+		s, err := p.timed(p.changes, func() (err error) {
 			received, err = p.mysql.dump(p.firstFile)
 			return err
 		})
@@ -92,7 +92,7 @@ func discardEvents(socket io.Reader) (received int, err error) {
 // byBareScan reads every item's ID.
 func (r *rig) byBareScan() contender {
 	return contender{name: bareScanName, run: func(ctx context.Context) (sample, error) {
-		return timed(r.rows, func() error { return r.scanIDs(ctx) })
+		return r.timed(r.rows, func() error { return r.scanIDs(ctx) })
 	}}
 }
 

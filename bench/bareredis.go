@@ -73,7 +73,7 @@ func (r *rig) send(ctx context.Context, count int, talk func(net.Conn, *commands
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	return timed(count, func() error { return talk(conn, c) })
+	return r.timed(count, func() error { return talk(conn, c) })
 }
 
 // setPipelined caches the first count items without ever waiting for a reply.

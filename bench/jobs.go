@@ -55,7 +55,7 @@ func (r *rig) sweepItems(ctx context.Context) error {
 func (r *rig) byJob(name string, j job, fill, check func(context.Context) error, goal target) contender {
 	return contender{name, func(ctx context.Context) (sample, error) {
 		return r.withDaemon(ctx, j.caches, fill, func(*harness.Daemon) (sample, error) {
-			s, err := timed(r.rows, func() error { return j.run(r, ctx) })
+			s, err := r.timed(r.rows, func() error { return j.run(r, ctx) })
 			if err != nil {
 				return s, err
 			}
@@ -84,7 +84,7 @@ func (r *rig) warmAtStart(ctx context.Context) (sample, error) {
 		return sample{}, err
 	}
 	var daemon *harness.Daemon
-	s, err := timed(r.rows, func() (err error) {
+	s, err := r.timed(r.rows, func() (err error) {
 		daemon, err = r.app.Start(ctx)
 		return err
 	})
@@ -110,7 +110,7 @@ func verifyUnpaced(ctx context.Context, r *rig) error {
 		return err
 	}
 	verify := func(ctx context.Context) (sample, error) {
-		return timed(r.rows, func() error {
+		return r.timed(r.rows, func() error {
 			output, err := r.app.Output(ctx, "verify", items.name, "--rate", "0")
 			if want := fmt.Sprintf("%s: %d right, no drift", items.name, r.rows); err == nil && !strings.Contains(output, want) {
 				return fmt.Errorf("verify printed %q, not %q", output, want)

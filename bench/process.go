@@ -83,13 +83,6 @@ func (r *rig) awaitDaemon(ctx context.Context) error {
 	return r.command(ctx, "wait", "--timeout", r.patience().String())
 }
 
-// timed reports how many of count things a second work does.
-func timed(count int, work func() error) (sample, error) {
-	started := time.Now()
-	err := work()
-	return sample{value: float64(count) / time.Since(started).Seconds()}, err
-}
-
 // peakRSS reads a live process's high-water mark on Linux. The figure that wait reports would be
 // no use: it starts from the parent's memory at the time of the fork.
 func peakRSS(pid int) int64 {
@@ -98,17 +91,4 @@ func peakRSS(pid int) int64 {
 	var kibibytes int64
 	_, _ = fmt.Sscan(line, &kibibytes)
 	return kibibytes << 10
-}
-
-// cpuTime reads a live process's user and system time on Linux.
-func cpuTime(pid int) (time.Duration, error) {
-	const tick, fieldsBeforeTimes = 10 * time.Millisecond, 11
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return 0, fmt.Errorf("measuring CPU time needs Linux: %w", err)
-	}
-	afterName := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var user, system int
-	_, err = fmt.Sscan(strings.Join(afterName[fieldsBeforeTimes:], " "), &user, &system)
-	return time.Duration(user+system) * tick, err
 }

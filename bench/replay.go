@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/cachesync/cachesync/internal/testserver"
 )
@@ -36,13 +35,13 @@ func (p replay) runBaseline(ctx context.Context) (sample, error) {
 	if err := p.reset(ctx, nil); err != nil {
 		return sample{}, err
 	}
-	started := time.Now()
+	watch := p.startWatch()
 	process, err := p.startBaseline(p.firstFile, p.mode)
 	if err != nil {
 		return sample{}, err
 	}
 	err = p.awaitKey(ctx, process, p.markerKey)
-	s := p.sampleOf(process, started)
+	s := p.sampleOf(process, watch)
 	process.Kill()
 	if err != nil {
 		return sample{}, err
@@ -54,7 +53,7 @@ func (p replay) runCachesync(ctx context.Context) (sample, error) {
 	if err := errors.Join(p.reset(ctx, p.checkpoints[p.mode]), p.configure(p.configs[p.mode])); err != nil {
 		return sample{}, err
 	}
-	started := time.Now()
+	watch := p.startWatch()
 	daemon, err := p.app.Launch()
 	if err != nil {
 		return sample{}, err
@@ -63,7 +62,7 @@ func (p replay) runCachesync(ctx context.Context) (sample, error) {
 	if err == nil && p.filtered {
 		err = p.awaitDaemon(ctx)
 	}
-	s := p.sampleOf(daemon.Process, started)
+	s := p.sampleOf(daemon.Process, watch)
 	if err == nil && p.filtered {
 		err = p.checkFilter(ctx, p.cached[0])
 	}
@@ -74,8 +73,10 @@ func (p replay) runCachesync(ctx context.Context) (sample, error) {
 	return s, withLog(err, daemon)
 }
 
-func (p replay) sampleOf(process *testserver.Process, started time.Time) sample {
-	return sample{value: float64(p.changes) / time.Since(started).Seconds(), peakRSS: peakRSS(process.PID())}
+func (p replay) sampleOf(process *testserver.Process, watch stopwatch) sample {
+	s := watch.stop(p.changes)
+	s.peakRSS = peakRSS(process.PID())
+	return s
 }
 
 // reset gives every item a key if the mode is delete, so that there is something to free.

@@ -85,6 +85,9 @@ func (s *server) Signal(sig os.Signal) {
 	}
 }
 
+// PID returns the process ID of the running server.
+func (s *server) PID() int { return s.process.PID() }
+
 // Log returns what the server has logged since it last started.
 func (s *server) Log() string {
 	text, _ := os.ReadFile(s.logPath())
