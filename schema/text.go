@@ -48,6 +48,14 @@ var jsonEscapes = func() (escapes [256]byte) {
 	return escapes
 }()
 
+// standForThemselves reports whether none of eight bytes has an entry in jsonEscapes.
+// A byte's top bit ends up set if it was set, or if a subtraction borrows from it.
+func standForThemselves(eight uint64) bool {
+	const each = 0x0101010101010101
+	control, quote, backslash := eight-' '*each, (eight^'"'*each)-each, (eight^'\\'*each)-each
+	return (eight|control|quote|backslash)&(0x80*each) == 0
+}
+
 // AppendJSONString appends text as a JSON string, escaping only what JSON
 // requires, as MySQL does. A byte that is not UTF-8 becomes U+FFFD.
 func AppendJSONString(dst, text []byte) []byte {
@@ -56,6 +64,12 @@ func AppendJSONString(dst, text []byte) []byte {
 	for i := 0; i < len(text); i++ {
 		escape := jsonEscapes[text[i]]
 		if escape == 0 {
+			for len(text)-i > 8 && standForThemselves(binary.LittleEndian.Uint64(text[i+1:])) {
+				i += 8
+			}
+			for i+1 < len(text) && jsonEscapes[text[i+1]] == 0 {
+				i++
+			}
 			continue
 		}
 		if escape == utf8.RuneSelf {

@@ -24,7 +24,8 @@ const (
 	readTimeout = 3 * time.Second
 	// pinnedTimeout covers a whole batch of writes.
 	pinnedTimeout = 10 * time.Second
-	pinnedBuffer  = 256 << 10
+	// pinnedBuffer is small enough that Redis starts on a batch while the rest is encoded.
+	pinnedBuffer = 48 << 10
 	// protocol 2 delivers tracking notices as plain messages, and spares a check before each reply.
 	protocol = 2
 )
