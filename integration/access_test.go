@@ -11,15 +11,28 @@ import (
 	"github.com/cachesync/cachesync/internal/testserver"
 )
 
-var documentedACL = regexp.MustCompile("(?s)ACL SETUSER cachesync (.*?)```")
+var (
+	documentedACL = regexp.MustCompile("(?s)ACL SETUSER cachesync (.*?)```")
+	sentinelACL   = regexp.MustCompile("On the sentinels, the user needs `(.*?)`")
+)
+
+func (e *env) inManual(pattern *regexp.Regexp) string {
+	e.t.Helper()
+	manual, err := os.ReadFile("../docs/operations.md")
+	must(e.t, err)
+	return string(pattern.FindSubmatch(manual)[1])
+}
 
 // useDocumentedACL has the config log in as the user of the manual, with this test's name and keys.
 func (e *env) useDocumentedACL(nodes ...*testserver.Redis) {
 	e.t.Helper()
-	manual, err := os.ReadFile("../docs/operations.md")
-	must(e.t, err)
-	rules := strings.NewReplacer("cachesync:shop:", "cachesync:"+e.database+":", "~product:*", "~product:* ~opaque:* ~hot:*", "PASSWORD", "acl-secret").
-		Replace(string(documentedACL.FindSubmatch(manual)[1]))
+	e.grant(strings.NewReplacer("cachesync:shop:", "cachesync:"+e.database+":", "~product:*", "~product:* ~opaque:* ~hot:*", "PASSWORD", "acl-secret").
+		Replace(e.inManual(documentedACL)), nodes...)
+	e.redisURL = strings.Replace(e.redisURL, "//", "//cachesync:acl-secret@", 1)
+}
+
+func (e *env) grant(rules string, nodes ...*testserver.Redis) {
+	e.t.Helper()
 	for _, node := range nodes {
 		for rule := range strings.FieldsSeq(rules) {
 			// Older servers lack some of the commands.
@@ -28,7 +41,13 @@ func (e *env) useDocumentedACL(nodes ...*testserver.Redis) {
 			}
 		}
 	}
-	e.redisURL = strings.Replace(e.redisURL, "//", "//cachesync:acl-secret@", 1)
+}
+
+func newCertificates(t *testing.T) *testserver.Certificates {
+	t.Helper()
+	certs, err := testserver.WriteCertificates(t.TempDir())
+	must(t, err)
+	return &certs
 }
 
 // expectNothingDenied also finds the refusals that the daemon has worked around.
@@ -55,18 +74,10 @@ func TestEveryFeatureWithTheSmallestACL(t *testing.T) {
 
 func TestTLSWithAPrivateCAAndRotatedPasswords(t *testing.T) {
 	t.Parallel()
-	certs, err := testserver.WriteCertificates(t.TempDir())
-	must(t, err)
-	strangers, err := testserver.WriteCertificates(t.TempDir())
-	must(t, err)
-	tlsPort, err := testserver.ReservePort()
-	must(t, err)
-	t.Cleanup(tlsPort.Release)
+	certs, strangers := newCertificates(t), newCertificates(t)
 	e := newShop(t, eachKindCount,
 		onMySQL(ownMySQL(t, "--ssl-ca="+certs.CA, "--ssl-cert="+certs.ServerCert, "--ssl-key="+certs.ServerKey)),
-		onRedis(testserver.NewRedis(t, testserver.RedisOptions{Args: []string{
-			"--tls-port", fmt.Sprint(tlsPort.Number), "--tls-ca-cert-file", certs.CA, "--tls-cert-file", certs.ServerCert, "--tls-key-file", certs.ServerKey,
-		}})))
+		onRedis(testserver.NewRedis(t, testserver.RedisOptions{TLS: certs})))
 
 	const mysqlPassword = "p@ss:/word#1"
 	e.exec("ALTER USER cdc IDENTIFIED BY '" + mysqlPassword + "' REQUIRE X509")
@@ -81,7 +92,7 @@ func TestTLSWithAPrivateCAAndRotatedPasswords(t *testing.T) {
 		must(t, e.app.WriteConfig(fmt.Sprintf(`
 			mysql: {dsn: "cdc@tcp(%s)/%s", password: "${MYSQL_PASSWORD}", tls: {ca_file: %q, %s}}
 			redis: {url: "rediss://sync@%s", password_file: redis.secret, tls: {ca_file: %q, %[4]s}}
-			%[7]s`, e.mysql.Addr, e.database, mysqlCA, client, tlsPort.Addr, redisCA, cacheOfEachKind)))
+			%[7]s`, e.mysql.Addr, e.database, mysqlCA, client, e.redisServer.Addr, redisCA, cacheOfEachKind)))
 	}
 
 	for section, cas := range map[string][2]string{"mysql": {strangers.CA, certs.CA}, "redis": {certs.CA, strangers.CA}} {

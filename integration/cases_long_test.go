@@ -53,6 +53,8 @@ func TestTenMillionRowTransactionFitsIn100MB(t *testing.T) {
 	}
 }
 
+func TestTwoThousandLargeRowsFitIn100MB(t *testing.T) { expectBoundedMemoryInAStall(t, 2000) }
+
 func peakResidentBytes(t *testing.T, daemon *harness.Daemon) int {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", daemon.PID()))
 	must(t, err)

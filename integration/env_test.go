@@ -33,6 +33,7 @@ type env struct {
 
 	// What configure writes. Change them first to go through a proxy or as another user.
 	dsn, redisURL, redisMode string
+	redisTLS                 *testserver.Certificates // if Redis speaks TLS
 }
 
 // envOption puts an env on other servers than the shared MySQL and a new single Redis.
@@ -91,7 +92,11 @@ func (e *env) configure(yaml string) {
 	if e.mysql.IsMariaDB() && !defaultGTID(e.t) { // a server that cannot turn its GTIDs off
 		mysql += ", use_gtid: false"
 	}
-	must(e.t, e.app.WriteConfig(fmt.Sprintf("mysql: {%s}\nredis: {url: %q, mode: %s}\n%s", mysql, e.redisURL, e.redisMode, yaml)))
+	redis := fmt.Sprintf("url: %q, mode: %s", e.redisURL, e.redisMode)
+	if e.redisTLS != nil {
+		redis += ", tls: " + e.redisTLS.ClientSettings()
+	}
+	must(e.t, e.app.WriteConfig(fmt.Sprintf("mysql: {%s}\nredis: {%s}\n%s", mysql, redis, yaml)))
 }
 
 // exec runs SQL as root in the test's database.

@@ -124,7 +124,12 @@ func TestTrustDoesNotOutliveAStall(t *testing.T) {
 
 func TestMemoryIsBoundedWhileRedisStalls(t *testing.T) {
 	t.Parallel()
-	const rows, rowBytes = 300, 1 << 20
+	expectBoundedMemoryInAStall(t, 300)
+}
+
+// expectBoundedMemoryInAStall updates rows of 1 MB while Redis takes no write for 10 s.
+func expectBoundedMemoryInAStall(t *testing.T, rows int) {
+	const rowBytes, limit = 1 << 20, 100 << 20
 	e := newEnv(t, onMySQL(ownMySQL(t, "--binlog-row-image=MINIMAL"))) // which halves what MySQL must write
 	e.exec("CREATE TABLE pages (id INT PRIMARY KEY, body MEDIUMTEXT); INSERT INTO pages SELECT n, '' FROM " + harness.Sequence(1, rows))
 	e.configure(`audit: {rate: 0}
@@ -147,7 +152,7 @@ func TestMemoryIsBoundedWhileRedisStalls(t *testing.T) {
 	}
 	grown := memoryEverTaken(t, daemon) - before
 	t.Logf("the daemon grew by %d MB", grown>>20)
-	if grown > rows*rowBytes/3 {
+	if grown > limit {
 		t.Errorf("the daemon grew by %d MB for %d MB of rows", grown>>20, rows)
 	}
 	if !strings.Contains(daemon.Log(), "behind") {

@@ -18,18 +18,25 @@ func newClusterShop(t *testing.T, options testserver.ClusterOptions) (*env, *tes
 	return newShop(t, eachKindCount, onTopology("cluster", cluster.URL(), cluster.Client)), cluster
 }
 
-func TestEveryFeatureOnSentinel(t *testing.T) {
+func TestEveryFeatureOnSentinelWithTLSAndTheSmallestACL(t *testing.T) {
 	t.Parallel()
-	sentinel := testserver.NewSentinel(t, testserver.RedisOptions{})
+	certs := newCertificates(t)
+	sentinel := testserver.NewSentinel(t, testserver.RedisOptions{TLS: certs})
 	e := newShop(t, eachKindCount, onTopology("sentinel", sentinel.URL(), sentinel.Client))
+	e.redisTLS = certs
+	e.useDocumentedACL(sentinel.Nodes...)
+	e.grant("on >acl-secret -@all "+e.inManual(sentinelACL), sentinel.Sentinels...)
 	sentinel.Sentinels[0].Kill() // the URL's first
 	e.startWithBystander()
 	e.useEveryFeature()
+	e.expectNothingDenied(sentinel.Nodes...)
 }
 
-func TestEveryFeatureOnClusterWithTheSmallestACL(t *testing.T) {
+func TestEveryFeatureOnClusterWithTLSAndTheSmallestACL(t *testing.T) {
 	t.Parallel()
-	e, cluster := newClusterShop(t, testserver.ClusterOptions{})
+	certs := newCertificates(t)
+	e, cluster := newClusterShop(t, testserver.ClusterOptions{TLS: certs})
+	e.redisTLS = certs
 	e.useDocumentedACL(cluster.Nodes...)
 	e.startWithBystander()
 	for _, node := range cluster.Nodes {

@@ -23,4 +23,4 @@ matrix-redis-%:
 	CACHESYNC_TEST_REDIS=$* $(MATRIX_TEST) -skip '^TestCases' ./integration
 
 matrix-large:
-	$(MATRIX_TEST) -v -tags long -run '^TestTenMillionRow' ./integration
+	$(MATRIX_TEST) -v -tags long -run 'Fits?In100MB$$' ./integration

@@ -94,7 +94,7 @@ func (s *Server) informant(addr string) *redis.Client {
 	defer s.mu.Unlock()
 	if s.informants[addr] == nil {
 		options := s.nodeOptions(addr)
-		options.MaxRetries, options.ReadTimeout = -1, dialTimeout
+		options.MaxRetries, options.ReadTimeout, options.OnConnect = -1, dialTimeout, nil // it touches no key
 		if s.Mode == Sentinel {
 			options.Username, options.Password, options.DB = s.target.sentinel.username, s.target.sentinel.password, 0
 		}

@@ -4,14 +4,18 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/cachesync/cachesync/internal/access"
 )
 
 // Certificates names the PEM files of a private CA, a server on loopback and a client.
@@ -19,6 +23,19 @@ type Certificates struct {
 	CA                    string
 	ServerCert, ServerKey string
 	ClientCert, ClientKey string
+}
+
+// ClientSettings is the config's tls setting for the client.
+func (c *Certificates) ClientSettings() string {
+	return fmt.Sprintf("{ca_file: %q, cert_file: %q, key_file: %q}", c.CA, c.ClientCert, c.ClientKey)
+}
+
+// clientConfig returns nil for nil.
+func (c *Certificates) clientConfig() (*tls.Config, error) {
+	if c == nil {
+		return nil, nil
+	}
+	return access.Credentials{TLS: &access.TLS{CAFile: c.CA, CertFile: c.ClientCert, KeyFile: c.ClientKey}}.TLSOr(nil)
 }
 
 // WriteCertificates makes a new CA and what it signs, in dir.

@@ -15,9 +15,10 @@ const (
 
 // ClusterOptions picks the nodes of a Cluster.
 type ClusterOptions struct {
-	Version  string   // as in RedisOptions
-	Args     []string // more flags for every node
-	Replicas bool     // gives each master one replica
+	Version  string        // as in RedisOptions
+	Args     []string      // more flags for every node
+	Replicas bool          // gives each master one replica
+	TLS      *Certificates // as in RedisOptions
 }
 
 // Cluster is a Redis Cluster of three shards that fails over after about two seconds.
@@ -41,7 +42,7 @@ func StartCluster(ctx context.Context, options ClusterOptions) (*Cluster, error)
 		c.Close()
 		return nil, err
 	}
-	c.Client = redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs(c.Nodes), Protocol: 2})
+	c.Client = redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs(c.Nodes), Protocol: 2, TLSConfig: c.Nodes[0].Client.Options().TLSConfig})
 	return c, nil
 }
 
@@ -52,7 +53,7 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) error {
 	}
 	// A replica that was cut off for a while may still take over: tests provoke just that.
 	args := append([]string{"--cluster-enabled", "yes", "--cluster-node-timeout", "1500", "--cluster-replica-validity-factor", "0"}, options.Args...)
-	c.nodeOptions = RedisOptions{Version: options.Version, Args: args}
+	c.nodeOptions = RedisOptions{Version: options.Version, Args: args, TLS: options.TLS}
 	for range nodeCount {
 		node, err := StartRedis(ctx, c.nodeOptions)
 		if err != nil {

@@ -15,6 +15,8 @@ import (
 type RedisOptions struct {
 	Version string   // "6.2", "7", "8", "valkey" or "kvrocks"; "" is $CACHESYNC_TEST_REDIS, else 8 or a stand-in
 	Args    []string // more flags, such as "--maxmemory", "8mb"
+	// TLS makes it speak only TLS, also to other servers, and demand a client certificate.
+	TLS *Certificates
 }
 
 // Redis is one running server. It takes no snapshots by itself: after Kill it restarts from the
@@ -41,11 +43,15 @@ func startRedis(ctx context.Context, options RedisOptions, config, readyLine str
 	if err != nil {
 		return nil, err
 	}
+	clientTLS, err := options.TLS.clientConfig()
+	if err != nil {
+		return nil, err
+	}
 	s, err := newServer("redis", p, readyLine)
 	if err != nil {
 		return nil, err
 	}
-	r := &Redis{server: s, Client: redis.NewClient(&redis.Options{Addr: s.Addr, Protocol: 2})}
+	r := &Redis{server: s, Client: redis.NewClient(&redis.Options{Addr: s.Addr, Protocol: 2, TLSConfig: clientTLS})}
 	file := filepath.Join(s.Dir, "redis.conf")
 	if strings.Contains(p.banner, "kvrocks") {
 		s.args, config = []string{"-c", file}, "log-dir stdout\nworkers 2\n"+config
@@ -56,6 +62,10 @@ func startRedis(ctx context.Context, options RedisOptions, config, readyLine str
 		}
 	}
 	s.args = append(s.args, "--bind", loopback, "--port", strconv.Itoa(s.Port), "--dir", s.Dir)
+	if c := options.TLS; c != nil {
+		s.args = append(s.args, "--port", "0", "--tls-port", strconv.Itoa(s.Port), "--tls-cluster", "yes", "--tls-replication", "yes",
+			"--tls-ca-cert-file", c.CA, "--tls-cert-file", c.ServerCert, "--tls-key-file", c.ServerKey)
+	}
 	s.args = append(s.args, options.Args...)
 	if err = os.WriteFile(file, []byte(config), 0o600); err == nil {
 		err = s.start(ctx)

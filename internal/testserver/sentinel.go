@@ -43,7 +43,9 @@ func StartSentinel(ctx context.Context, options RedisOptions) (*Sentinel, error)
 		s.Close()
 		return nil, err
 	}
-	s.Client = redis.NewFailoverClient(&redis.FailoverOptions{MasterName: MasterName, SentinelAddrs: addrs(s.Sentinels), Protocol: 2})
+	s.Client = redis.NewFailoverClient(&redis.FailoverOptions{
+		MasterName: MasterName, SentinelAddrs: addrs(s.Sentinels), Protocol: 2, TLSConfig: s.Nodes[0].Client.Options().TLSConfig,
+	})
 	return s, nil
 }
 
@@ -63,7 +65,7 @@ func (s *Sentinel) start(ctx context.Context, options RedisOptions) error {
 	}
 	for range sentinelCount {
 		config := fmt.Sprintf(sentinelConfig, MasterName, loopback, master.Port)
-		sentinel, err := startRedis(ctx, RedisOptions{Version: options.Version, Args: []string{"--sentinel"}}, config, "+monitor")
+		sentinel, err := startRedis(ctx, RedisOptions{Version: options.Version, TLS: options.TLS, Args: []string{"--sentinel"}}, config, "+monitor")
 		if err != nil {
 			return err
 		}
