@@ -238,3 +238,34 @@ func TestGuardCostsAContinuousReaderFewMisses(t *testing.T) {
 	}
 	e.eventually(e.holds("delete:1", productJSON(1, "11.00")), e.holds("refresh:1", productJSON(1, "11.00")))
 }
+
+// So many prefixes are tracked as a few shorter ones or, if they start differently, as every key.
+func TestLateFillIsRepairedAmongManyCaches(t *testing.T) {
+	t.Parallel()
+	const starts = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	for name, shared := range map[string]string{"alike": "part", "unlike": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := newShop(t, 1)
+			config, keys := "caches:", []string(nil)
+			for i, start := range starts {
+				config += fmt.Sprintf("\n- {name: c%d, table: products, key: \"%s%c:{id}\"}", i, shared, start)
+				keys = append(keys, fmt.Sprintf("%s%c:1", shared, start))
+			}
+			e.configureUnaudited(config)
+			e.start()
+			if tracked := e.redisServer.Client.InfoMap(e.ctx, "stats").Item("Stats", "tracking_total_prefixes"); tracked != "1" && tracked != "2" {
+				t.Errorf("Redis tracks %s prefixes", tracked)
+			}
+			e.exec("UPDATE products SET price = 11")
+			e.wait()
+
+			foreign := shared + "-counter:1"
+			for _, key := range append(keys, foreign) {
+				e.set(key, "stale", 0)
+			}
+			e.withinASecond(e.gone(keys...))
+			e.now(e.holds(foreign, "stale"))
+		})
+	}
+}
