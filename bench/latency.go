@@ -12,7 +12,7 @@ import (
 
 var (
 	idleTraffic   = traffic{commits: 100, interval: 20 * time.Millisecond, connections: 1}
-	steadyTraffic = traffic{commits: 3000, interval: time.Millisecond, connections: 8}
+	steadyTraffic = traffic{commits: 10_000, interval: time.Millisecond, connections: 8}
 )
 
 // latency measures the milliseconds from a COMMIT to its key in Redis.

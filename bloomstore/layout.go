@@ -30,6 +30,10 @@ const (
 	buildOffset   = 16
 	// maxSegmentBits keeps a segment small enough to upload in one SET, which swaps it in whole.
 	maxSegmentBits = 4 << 20 * 8
+	// A filter has small segments, whose upload a change hardly waits for, until there are more than a few
+	// to vouch for each second.
+	smallSegmentBits = 512 << 10 * 8
+	fewSegments      = 32
 	// usualHashes is room for the offsets at any error rate that a config allows.
 	usualHashes = 32
 	maxSegments = 1 << 16
@@ -60,7 +64,7 @@ type Layout struct {
 // NewLayout sizes a new build that holds errorRate up to capacity members.
 func NewLayout(capacity uint64, errorRate float64, minSegments int) Layout {
 	bits, _ := bloom.EstimateParameters(uint(max(capacity, 1)), errorRate)
-	segments := max(minSegments, int((bits+maxSegmentBits-1)/maxSegmentBits))
+	segments := max(minSegments, int((bits+maxSegmentBits-1)/maxSegmentBits), min(int((bits+smallSegmentBits-1)/smallSegmentBits), fewSegments))
 	words := (uint64(bits)/uint64(segments) + 63) / 64
 	return Layout{
 		Build:    1 + rand.Int64N(math.MaxInt64),

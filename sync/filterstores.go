@@ -5,11 +5,13 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/cachesync/cachesync/bloomstore"
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/checkpoint"
+	"github.com/cachesync/cachesync/sync/stride"
 	"github.com/cachesync/cachesync/sync/writer"
 )
 
@@ -84,12 +86,17 @@ func (b *bitmapStore) begin(_ context.Context, capacity uint64) (filter, feed) {
 	}
 }
 
+var uploading = stride.Work{Short: 1, Full: 1, Every: 4 * time.Millisecond}
+
 // publish sends one segment at a time, so that the stream's writes go in between.
 func (b *bitmapStore) publish(ctx context.Context, built filter) error {
 	f := built.(*bloomstore.Filter)
 	before := max(int(b.segments.Load()), f.Segments)
 	b.segments.Store(int64(before))
 	for index := range f.Segments {
+		if _, err := b.s.stride.Next(ctx, uploading, 1); err != nil {
+			return err
+		}
 		f.Publish(index)
 		if err := b.s.queue.flush(ctx); err != nil {
 			return err

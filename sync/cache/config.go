@@ -98,7 +98,7 @@ func (c *Config) BatchSize() int {
 // Lookups is the work of reading or writing rows by key in the background.
 func (c *Config) Lookups() stride.Work {
 	full := c.BatchSize()
-	return stride.Work{Short: max(full/10, min(full, firstBatchKeys/2)), Full: full, Every: 2500 * time.Microsecond}
+	return stride.Work{Short: max(full/10, min(full, firstBatchKeys/2)), Full: full, Every: 4 * time.Millisecond}
 }
 
 // SawValues tells BatchSize of count values of this total size. It shrinks batches at once and grows them slowly.

@@ -22,7 +22,7 @@ const (
 // Work is how much one kind of work does in a step.
 type Work struct {
 	Short, Full int
-	// Every is the time for a short step and its rest, of which the step should take about a quarter.
+	// Every is the time for a short step and its rest, of which the step should take a quarter or less.
 	Every time.Duration
 }
 
