@@ -16,6 +16,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/cachesync/cachesync/internal/harness"
 )
 
 type scenario struct {
@@ -79,13 +81,7 @@ func main() {
 	flag.BoolVar(&s.hold, "hold", false, "keep the servers until SIGINT; each SIGUSR1 repeats the last scenario with the file now at $CACHESYNC_BIN")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, s)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
+	harness.Main("bench", func(ctx context.Context) error { return run(ctx, s) })
 }
 
 func run(ctx context.Context, s settings) error {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/cachesync/cachesync/internal/pause"
 )
 
 func testPurge(r rig) {
@@ -42,7 +44,7 @@ func testReset(r rig) {
 		live := r.follow(at)
 		r.exec("INSERT INTO d.um VALUES (RAND() * 1e9, '')")
 		r.catchUp(live)
-		succeed(r, sleepUntil(r.ctx(), time.Unix(int64(at.Created)+1, 5e7))) // a creation time has whole seconds
+		succeed(r, pause.Until(r.ctx(), time.Unix(int64(at.Created)+1, 5e7), nil)) // a creation time has whole seconds
 		r.resetLog()
 		r.exec(afterReset)
 		head := r.head(live.source)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/cachesync/cachesync/internal/pause"
 )
 
 const (
@@ -142,7 +144,7 @@ func (s *Source) awaitCommitDelay(ctx context.Context, seen time.Time) error {
 	if err != nil {
 		return err
 	}
-	if err := sleepUntil(ctx, seen.Add(2*delay+commitMargin)); err != nil {
+	if err := pause.For(ctx, time.Until(seen.Add(2*delay+commitMargin))); err != nil {
 		return err
 	}
 	return s.awaitSemiSync(ctx)
@@ -163,7 +165,7 @@ func (s *Source) awaitSemiSync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return sleepUntil(ctx, time.Now().Add(commitMargin))
+	return pause.For(ctx, commitMargin)
 }
 
 func (s *Source) semiSyncCounts(ctx context.Context) (waiting, finished uint64, err error) {
@@ -178,15 +180,6 @@ func (s *Source) semiSyncCounts(ctx context.Context) (waiting, finished uint64, 
 		}
 	}
 	return waiting, finished, err
-}
-
-func sleepUntil(ctx context.Context, when time.Time) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(time.Until(when)):
-		return nil
-	}
 }
 
 // poll asks done until it says yes or fails, or ctx ends.

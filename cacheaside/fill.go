@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachesync/cachesync/internal/pause"
 )
 
 // A caller that waits for another's lock asks again after these pauses, doubling each time.
@@ -67,11 +69,11 @@ func (c *Cache[T]) fill(ctx context.Context, keys []string, load loader[T]) []re
 	}
 	patience := c.options.LoadQueue + c.options.LoadTimeout + c.options.LockTTL
 	began := time.Now()
-	for pause := firstPoll; len(jobs) > 0; pause = min(2*pause, lastPoll) {
+	for wait := firstPoll; len(jobs) > 0; wait = min(2*wait, lastPoll) {
 		if jobs = c.newOwner().attempt(ctx, jobs, load); len(jobs) == 0 {
 			break
 		}
-		err := sleep(ctx, pause)
+		err := pause.For(ctx, wait)
 		if c.closed.Load() {
 			err = ErrClosed
 		} else if time.Since(began) > patience {

@@ -4,9 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
-	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachesync/cachesync/internal/pause"
 )
 
 // Each script takes the key and its lock, then the owner's token, the grace and the null marker.
@@ -97,21 +98,12 @@ func (o owner[T]) keepLocks(ctx context.Context, keys []string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
-		for sleep(ctx, o.options.LockTTL/3) == nil {
+		for pause.For(ctx, o.options.LockTTL/3) == nil {
 			o.evalEach(ctx, renewScript, keys, o.options.LockTTL.Milliseconds())
 		}
 	})
 	return func() {
 		cancel()
 		renewer.Wait()
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/cachesync/cachesync/internal/pause"
 )
 
 const (
@@ -41,7 +43,7 @@ func keepTracking(ctx context.Context, client redis.UniversalClient, prefix stri
 			logger.Warn("cacheaside: the local cache is off until client tracking works", "prefix", prefix, "error", err)
 			pauses.Reset()
 		}
-		if sleep(ctx, pauses.NextBackOff()) != nil {
+		if pause.For(ctx, pauses.NextBackOff()) != nil {
 			return
 		}
 	}
@@ -147,7 +149,7 @@ func (t *tracker) listen(ctx context.Context, listener *redis.PubSub) error {
 
 func (t *tracker) watch(ctx context.Context) error {
 	for {
-		if err := sleep(ctx, heartbeat); err != nil {
+		if err := pause.For(ctx, heartbeat); err != nil {
 			return err
 		}
 		for _, listener := range t.listeners {

@@ -10,10 +10,11 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"os/signal"
 	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/cachesync/cachesync/internal/harness"
 )
 
 func main() {
@@ -21,16 +22,13 @@ func main() {
 	count := flag.Int("faults", 500, "how many faults at least; each kind comes once or more")
 	only := flag.String("only", "", "a regular expression that picks kinds of fault")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	kinds, err := kindsMatching(*only)
-	if err == nil {
-		err = run(ctx, *seed, deal(*seed, kinds, *count, everySetup), os.Stdout, os.Stderr)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "chaos:", err)
-		os.Exit(1)
-	}
+	harness.Main("chaos", func(ctx context.Context) error {
+		kinds, err := kindsMatching(*only)
+		if err != nil {
+			return err
+		}
+		return run(ctx, *seed, deal(*seed, kinds, *count, everySetup), os.Stdout, os.Stderr)
+	})
 }
 
 // setup is a Redis topology, and the on_change of the load's cache.

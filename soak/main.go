@@ -10,11 +10,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"text/tabwriter"
 	"time"
+
+	"github.com/cachesync/cachesync/internal/harness"
 )
 
 func main() {
@@ -35,15 +35,10 @@ func main() {
 		fmt.Fprintln(os.Stderr, "soak: -only takes one of", modes, "; -rows at least 1000; -changes at least 1")
 		os.Exit(2)
 	}
-	if err := soak(s, chosen); err != nil {
-		fmt.Fprintln(os.Stderr, "soak:", err)
-		os.Exit(1)
-	}
+	harness.Main("soak", func(ctx context.Context) error { return soak(ctx, s, chosen) })
 }
 
-func soak(s settings, modes []string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func soak(ctx context.Context, s settings, modes []string) error {
 	var results []result
 	var faults []error
 	for _, mode := range modes {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cachesync/cachesync/bloomstore"
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/sweep"
@@ -45,7 +46,7 @@ func (s *session) startAudit() {
 		return err
 	})
 	s.spawn(func(ctx context.Context) error {
-		for sleep(ctx, shapeAuditRest) == nil {
+		for pause.For(ctx, shapeAuditRest) == nil {
 			s.auditShapes(ctx)
 		}
 		return ctx.Err()
@@ -58,7 +59,7 @@ func (s *session) auditCaches(rest time.Duration, audit func(context.Context, *c
 
 func (s *session) auditLoop(rest time.Duration, caches []*cacheState, audit func(context.Context, *cacheState) error) {
 	s.spawn(func(ctx context.Context) error {
-		for sleep(ctx, rest) == nil {
+		for pause.For(ctx, rest) == nil {
 			for _, c := range caches {
 				if c.sweeps.owed().Has(cache.Anything) {
 					continue

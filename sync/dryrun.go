@@ -11,7 +11,6 @@ import (
 	"github.com/cachesync/cachesync/internal/mysqlconn"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/guard"
-	"github.com/cachesync/cachesync/sync/stride"
 	"github.com/cachesync/cachesync/sync/writer"
 )
 
@@ -29,7 +28,7 @@ func DryRun(ctx context.Context, options Options, mysql *mysqlconn.Server, surve
 		return err
 	}
 	tasks, life := errgroup.WithContext(ctx)
-	s := &session{Engine: New(options, zerolog.Nop()), mysql: mysql, queue: newQueue(), stride: stride.New(), life: life}
+	s := &session{Engine: New(options, zerolog.Nop()), mysql: mysql, queue: newQueue(), life: life}
 	s.memory, s.shapes = guard.NewMemory(options.FillWindow, true, time.Now()), newShapes(s, survey)
 	s.stream = mysql.Source.NewStream(from, newFollower(s, nil))
 	var reporting sync.Mutex

@@ -27,6 +27,7 @@ import (
 
 	"github.com/cachesync/cachesync/binlog"
 	"github.com/cachesync/cachesync/internal/mysqlconn"
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
@@ -48,8 +49,9 @@ type Options struct {
 	MySQL      mysqlconn.Options
 	Redis      redisconn.Options
 	FillWindow time.Duration
-	SweepRate  int // keys a second; 0 is unpaced
-	AuditRate  int // keys a second; 0 turns the audit off
+	SweepRate  int  // keys a second; 0 is unpaced
+	AuditRate  int  // keys a second; 0 turns the audit off
+	FullStride bool // background work does not give way to live changes
 	Caches     []*cache.Config
 }
 
@@ -125,7 +127,7 @@ func (e *Engine) Run(ctx context.Context) error {
 			e.log.Warn().Err(err).Msg("interrupted; retrying")
 			loggedAt = time.Now()
 		}
-		if sleep(ctx, pauses.NextBackOff()) != nil {
+		if pause.For(ctx, pauses.NextBackOff()) != nil {
 			return nil
 		}
 	}
@@ -226,7 +228,7 @@ func (e *Engine) awaitLease(ctx context.Context, held *lease.Lease, self lease.H
 			}
 			behind = *rival
 		}
-		if err := sleep(ctx, standbyPoll); err != nil {
+		if err := pause.For(ctx, standbyPoll); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/sync/cache"
 )
 
@@ -44,7 +45,7 @@ func (b *filterBuilder) prepare(ctx context.Context) error {
 		return err
 	}
 	if b.refused {
-		if err := sleep(ctx, heartbeat); err != nil {
+		if err := pause.For(ctx, heartbeat); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachesync/cachesync/internal/fillkey"
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/guard"
 	"github.com/cachesync/cachesync/sync/writer"
@@ -108,10 +109,10 @@ func (s *session) keepRepairing(ctx context.Context, c *cacheState) error {
 			c.log.Warn().Err(err).Msg("cannot repair keys; retrying")
 			next = time.Now().Add(heartbeat / 2)
 		}
-		if err := sleep(ctx, repairPause); err != nil {
+		if err := pause.For(ctx, repairPause); err != nil {
 			return err
 		}
-		if err := sleepUntil(ctx, next, c.guard.RepairsWake()); err != nil {
+		if err := pause.Until(ctx, next, c.guard.RepairsWake()); err != nil {
 			return err
 		}
 	}
@@ -149,7 +150,7 @@ func (s *session) keepLooking(ctx context.Context, c *cacheState) error {
 		if len(looks) > 0 {
 			err = s.look(ctx, c, looks)
 		} else {
-			err = sleepUntil(ctx, next, c.guard.LooksWake())
+			err = pause.Until(ctx, next, c.guard.LooksWake())
 		}
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/sync/cache"
 )
 
@@ -64,14 +65,14 @@ func (j *job) run(ctx context.Context, log zerolog.Logger, s steps) error {
 		if err := j.changed.await(ctx, &j.mu, func() bool { return j.pending != 0 }); err != nil {
 			return err
 		}
-		pause := s.rest
+		rest := s.rest
 		if err := j.once(ctx, s); err == nil {
 			pauses.Reset()
 		} else if ctx.Err() == nil {
-			pause = pauses.NextBackOff()
+			rest = pauses.NextBackOff()
 			log.Warn().Err(err).Msg("failed; retrying")
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := pause.For(ctx, rest); err != nil {
 			return err
 		}
 	}

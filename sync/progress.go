@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cachesync/cachesync/bloomstore"
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/checkpoint"
 	"github.com/cachesync/cachesync/sync/guard"
@@ -171,7 +172,7 @@ func (s *session) keepProving(ctx context.Context) error {
 		if err := s.prove(ctx); err != nil {
 			return err
 		}
-		if err := sleepUntil(ctx, next, s.trustSoon); err != nil {
+		if err := pause.Until(ctx, next, s.trustSoon); err != nil {
 			return err
 		}
 	}
@@ -196,7 +197,7 @@ func (e *Engine) lag() time.Duration { return time.Since(*e.provedAt.Load()) }
 // reportLag waits on nothing, so that it can speak when everything else is stuck.
 func (e *Engine) reportLag(ctx context.Context) {
 	behind := false
-	for sleep(ctx, heartbeat/2) == nil {
+	for pause.For(ctx, heartbeat/2) == nil {
 		was := behind
 		if behind = e.Status().Lag > MaxLag; behind && !was {
 			e.log.Warn().Msg("behind: recent changes are not in Redis yet, and filters pass every key")
@@ -235,7 +236,7 @@ func (s *session) becomeReady(ctx context.Context) error {
 	}
 	// A cache whose table is locked may fail for a while, which is no reason to stop the others.
 	for s.settle(ctx) != nil {
-		if err := sleep(ctx, heartbeat); err != nil {
+		if err := pause.For(ctx, heartbeat); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/sync/control"
 )
 
@@ -17,7 +18,7 @@ func (s *session) answer(ctx context.Context, request control.Request) (control.
 	}
 	reply, err := s.serve(ctx, request)
 	// An error that is about to end the session is the next session's to overcome.
-	if err != nil && (request.Op == control.Wait || sleep(ctx, heartbeat) != nil) {
+	if err != nil && (request.Op == control.Wait || pause.For(ctx, heartbeat) != nil) {
 		return reply, control.ErrLater
 	}
 	return reply, err

@@ -109,7 +109,10 @@ func (e *Engine) lead(stop context.Context, mysql *mysqlconn.Server, redis *redi
 		return err
 	}
 	defer w.Close()
-	steps := stride.New()
+	var steps *stride.Stride
+	if !e.FullStride {
+		steps = stride.New()
+	}
 	s := &session{
 		Engine: e, mysql: mysql, redis: redis, writer: w, queue: newQueue(), flushed: newBell(), trustSoon: newBell(),
 		lookups: make(slots, lookupsAtOnce), scans: make(slots, scansAtOnce),

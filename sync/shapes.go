@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/schema"
 	"github.com/cachesync/cachesync/sync/cache"
 )
@@ -112,7 +113,7 @@ func (sh *shapes) awaitCertain(ctx context.Context, c *cacheState) error {
 func (sh *shapes) run(ctx context.Context) error {
 	pauses := newBackoff()
 	for {
-		if err := sleepUntil(ctx, time.Time{}, sh.wake); err != nil {
+		if err := pause.Until(ctx, time.Time{}, sh.wake); err != nil {
 			return err
 		}
 		ticket, err := sh.survey(ctx)
@@ -123,7 +124,7 @@ func (sh *shapes) run(ctx context.Context) error {
 		if err != nil && ctx.Err() == nil {
 			sh.s.log.Warn().Err(err).Msg("cannot read a changed table yet; its keys are deleted, not rewritten, until then")
 			sh.wake.ring()
-			_ = sleep(ctx, pauses.NextBackOff()) // the next wait reports the end of ctx
+			_ = pause.For(ctx, pauses.NextBackOff()) // the next wait reports the end of ctx
 		}
 	}
 }

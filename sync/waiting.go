@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/cachesync/cachesync/internal/pause"
 )
 
 // signal is a condition variable whose waiters heed a context. Its owner's lock guards it.
@@ -49,31 +51,13 @@ func (b bell) ring() {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	return sleepUntil(ctx, time.Now().Add(d), nil)
-}
-
-// sleepUntil returns at a time, or never if that is zero, or when woken.
-func sleepUntil(ctx context.Context, t time.Time, wake <-chan struct{}) error {
-	var alarm <-chan time.Time
-	if !t.IsZero() {
-		alarm = time.After(time.Until(t))
-	}
-	select {
-	case <-alarm:
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}
-
-// every calls fn, and again after each pause, until it fails.
-func every(ctx context.Context, pause time.Duration, fn func(context.Context) error) error {
+// every calls fn, and again after each rest, until it fails.
+func every(ctx context.Context, rest time.Duration, fn func(context.Context) error) error {
 	for {
 		if err := fn(ctx); err != nil {
 			return err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := pause.For(ctx, rest); err != nil {
 			return err
 		}
 	}

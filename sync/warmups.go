@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cachesync/cachesync/internal/mysqlconn"
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/control"
@@ -144,7 +145,7 @@ func (s *session) startWarmups() {
 		})
 		if c.Pins() || c.Warmup.Learn {
 			s.spawn(func(ctx context.Context) error {
-				for c.warmups.await(ctx) == nil && sleep(ctx, c.Warmup.Interval) == nil {
+				for c.warmups.await(ctx) == nil && pause.For(ctx, c.Warmup.Interval) == nil {
 					c.warmups.request(rerank, "re-ranking")
 				}
 				return ctx.Err()

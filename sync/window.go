@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cachesync/cachesync/binlog"
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/checkpoint"
 	"github.com/cachesync/cachesync/sync/guard"
@@ -123,7 +124,7 @@ func (s *session) recheckWindows(ctx context.Context) error {
 	for {
 		d, owed := w.firstDebt()
 		if !owed || time.Now().Before(d.due) {
-			if err := sleepUntil(ctx, d.due, w.wake); err != nil {
+			if err := pause.Until(ctx, d.due, w.wake); err != nil {
 				return err
 			}
 			continue
@@ -132,7 +133,7 @@ func (s *session) recheckWindows(ctx context.Context) error {
 			if ctx.Err() == nil {
 				s.log.Warn().Err(err).Msg("cannot recheck recent changes; retrying")
 			}
-			if err := sleep(ctx, heartbeat); err != nil {
+			if err := pause.For(ctx, heartbeat); err != nil {
 				return err
 			}
 			continue

@@ -8,10 +8,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -34,18 +31,12 @@ func main() {
 	compose := flag.Bool("compose", false, "start nothing, and tour the services of docker-compose.yml")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	var err error
-	if *compose {
-		err = tourCompose(ctx)
-	} else {
-		err = tourOwnServers(ctx, *stay)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "demo:", err)
-		os.Exit(1)
-	}
+	harness.Main("demo", func(ctx context.Context) error {
+		if *compose {
+			return tourCompose(ctx)
+		}
+		return tourOwnServers(ctx, *stay)
+	})
 }
 
 func tourOwnServers(ctx context.Context, stay bool) error {

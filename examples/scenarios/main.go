@@ -8,10 +8,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
+
+	"github.com/cachesync/cachesync/internal/harness"
 )
 
 // scenario is run twice, each time on an empty Redis.
@@ -33,18 +32,12 @@ func main() {
 	callers := flag.String("callers", "", "be one process of a stampede, on the servers in this JSON")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	var err error
-	if *callers != "" {
-		err = runCallers(ctx, *callers)
-	} else {
-		err = run(ctx, *only)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "scenarios:", err)
-		os.Exit(1)
-	}
+	harness.Main("scenarios", func(ctx context.Context) error {
+		if *callers != "" {
+			return runCallers(ctx, *callers)
+		}
+		return run(ctx, *only)
+	})
 }
 
 func run(ctx context.Context, only string) error {

@@ -59,6 +59,7 @@ type fileSettings struct {
 	} `yaml:"redis"`
 	Listen     string         `yaml:"listen"`
 	FillWindow *time.Duration `yaml:"fill_window"`
+	GiveWay    *bool          `yaml:"give_way"`
 	Sweep      struct {
 		Rate *int `yaml:"rate"`
 	} `yaml:"sweep"`
@@ -154,6 +155,7 @@ func (d *decoder) config(s fileSettings) *Config {
 		MySQL:      d.mysql(s),
 		Redis:      d.redis(s),
 		FillWindow: within(d, "fill_window", s.FillWindow, defaultFillWindow, 100*time.Millisecond, 24*time.Hour),
+		FullStride: s.GiveWay != nil && !*s.GiveWay,
 		SweepRate:  within(d, "sweep.rate", s.Sweep.Rate, defaultSweepRate, 0, 1<<30),
 		AuditRate:  within(d, "audit.rate", s.Audit.Rate, defaultAuditRate, 0, 1<<30),
 	}}

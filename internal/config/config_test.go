@@ -41,6 +41,7 @@ func expect[T comparable](t *testing.T, what string, got, want T) {
 func TestDefaults(t *testing.T) {
 	c := mustParse(t, oneCache+"  columns: '*'\n  bloom: true\n  warmup: {}")
 	expect(t, "the top level", fmt.Sprint(c.Name, " ", c.Listen, " ", c.FillWindow, c.SweepRate, c.AuditRate), "shop 127.0.0.1:9464 30s 10000 200")
+	expect(t, "full stride", fmt.Sprint(c.FullStride, mustParse(t, oneCache+"give_way: false").FullStride), "false true")
 	product := c.Caches[0]
 	expect(t, "table", product.Table.String(), "shop.products")
 	expect(t, "on_change", product.OnChange, cache.Delete)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/internal/redisconn"
 )
 
@@ -53,10 +54,5 @@ func collect(ctx context.Context, server *redisconn.Server, mailbox string, fn f
 			fn(e)
 		}
 	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pollInterval):
-		return true
-	}
+	return pause.For(ctx, pollInterval) == nil
 }

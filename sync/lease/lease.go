@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachesync/cachesync/internal/pause"
 )
 
 const (
@@ -155,10 +157,8 @@ func (l *Lease) Check() error {
 // Keep renews the lease until ctx ends or a renewal fails.
 func (l *Lease) Keep(ctx context.Context) error {
 	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(renewInterval):
+		if err := pause.For(ctx, renewInterval); err != nil {
+			return err
 		}
 		// A lease that lapsed is not renewed: another may have led, and left, meanwhile.
 		if err := l.Check(); err != nil {

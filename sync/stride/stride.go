@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cachesync/cachesync/internal/pause"
 )
 
 const (
@@ -42,10 +44,18 @@ type Stride struct {
 func New() *Stride { return &Stride{epoch: time.Now()} }
 
 // Changed says that a change has arrived.
-func (s *Stride) Changed(now time.Time) { s.liveUntil.Store(int64(now.Sub(s.epoch) + liveFor)) }
+func (s *Stride) Changed(now time.Time) {
+	if s != nil {
+		s.liveUntil.Store(int64(now.Sub(s.epoch) + liveFor))
+	}
+}
 
 // Delayed says how long it just took to ask where the binlog ends, and for the stream to get there.
-func (s *Stride) Delayed(d time.Duration) { s.delay.Store(min(int64(d), s.lastDelay.Swap(int64(d)))) }
+func (s *Stride) Delayed(d time.Duration) {
+	if s != nil {
+		s.delay.Store(min(int64(d), s.lastDelay.Swap(int64(d))))
+	}
+}
 
 func (s *Stride) live() bool { return s != nil && int64(time.Since(s.epoch)) < s.liveUntil.Load() }
 
@@ -67,10 +77,5 @@ func (s *Stride) Next(ctx context.Context, w Work, left int) (int, error) {
 	wait := max(time.Until(s.restUntil), 0)
 	s.restUntil = time.Now().Add(wait + w.Every*time.Duration(size)/time.Duration(w.Short))
 	s.mu.Unlock()
-	select {
-	case <-time.After(wait):
-		return size, nil
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
+	return size, pause.For(ctx, wait)
 }

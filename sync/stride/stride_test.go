@@ -77,7 +77,10 @@ func TestWorkSpeedsUpWhenChangesStop(t *testing.T) {
 }
 
 func TestNilStrideNeverGivesWay(t *testing.T) {
-	if size, _ := run(t, nil, 8000); size != work.Full {
+	var s *Stride
+	s.Changed(time.Now())
+	s.Delayed(0)
+	if size, _ := run(t, s, 8000); size != work.Full {
 		t.Errorf("steps of %d", size)
 	}
 }

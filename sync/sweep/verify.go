@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cachesync/cachesync/internal/pause"
 	"github.com/cachesync/cachesync/internal/redisconn"
 	"github.com/cachesync/cachesync/sync/cache"
 )
@@ -212,12 +213,7 @@ func (v *Verifier) pause(ctx context.Context) error {
 	if err := v.CatchUp(ctx); err != nil {
 		return err
 	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(recheckPause):
-		return nil
-	}
+	return pause.For(ctx, recheckPause)
 }
 
 func (v *Verifier) report(ctx context.Context, findings []Finding) error {
