@@ -13,15 +13,15 @@ import (
 
 // anyKeyCondition returns SQL that is true for at least the rows of the keys.
 func (m *Mapping) anyKeyCondition(wanted []*wantedKey) (string, []any) {
+	if low, high, dense := m.denseRange(wanted); dense {
+		return quoteName(m.Table.Columns[m.keyParts[0].index].Name) + " BETWEEN ? AND ?", []any{low, high}
+	}
 	var args []any
 	if len(m.keyParts) == 1 && m.keyParts[0].location == nil {
 		part, column := &m.keyParts[0], &m.Table.Columns[m.keyParts[0].index]
 		args = make([]any, 0, len(wanted))
 		for _, w := range wanted {
 			args = part.appendArguments(args, column, w.values[0])
-		}
-		if low, high, dense := denseRange(args); dense && m.Unique && column.Kind == KindInteger {
-			return quoteName(column.Name) + " BETWEEN ? AND ?", []any{low, high}
 		}
 		return part.inList(column, len(args)), args
 	}
@@ -34,18 +34,21 @@ func (m *Mapping) anyKeyCondition(wanted []*wantedKey) (string, []any) {
 	return strings.Join(conditions, " OR "), args
 }
 
-// denseRange returns the span of integers that fill at least half of it.
+// denseRange returns the span of unique integer keys that fill at least half of it.
 // The server reads a range several times faster than it finds each member of a list.
-func denseRange(values []any) (low, high int64, dense bool) {
+func (m *Mapping) denseRange(wanted []*wantedKey) (low, high int64, dense bool) {
+	if len(wanted) < 2 || !m.Unique || len(m.keyParts) != 1 || m.keyParts[0].Kind != KindInteger {
+		return 0, 0, false
+	}
 	low, high = math.MaxInt64, math.MinInt64
-	for _, value := range values {
-		n, ok := value.(int64)
-		if !ok {
+	for _, w := range wanted {
+		n, err := strconv.ParseInt(w.values[0], 10, 64)
+		low, high = min(low, n), max(high, n)
+		if err != nil || uint64(high-low) >= 2*uint64(len(wanted)) {
 			return 0, 0, false
 		}
-		low, high = min(low, n), max(high, n)
 	}
-	return low, high, len(values) > 1 && uint64(high-low) < 2*uint64(len(values))
+	return low, high, true
 }
 
 func (m *Mapping) keyCondition(w *wantedKey) (condition string, args []any) {

@@ -17,7 +17,7 @@ const (
 	WholeRows                   // every column
 )
 
-// lookupChunk is how many keys one query asks for. MariaDB turns a list of 1,000 into a subquery.
+// lookupChunk is how many keys one query lists. MariaDB turns a list of 1,000 into a subquery.
 const lookupChunk = 500
 
 // wantedKey is a key with what each of its placeholders holds.
@@ -47,7 +47,11 @@ func (m *Mapping) Lookup(ctx context.Context, db *sql.DB, keys []string, cols Co
 	if cols == KeysOnly && !m.Unique {
 		find = l.findOneEach
 	}
-	for chunk := range slices.Chunk(l.parse(keys), lookupChunk) {
+	wanted := l.parse(keys)
+	if _, _, dense := m.denseRange(wanted); dense {
+		return l.findAll(ctx, wanted)
+	}
+	for chunk := range slices.Chunk(wanted, lookupChunk) {
 		if err := find(ctx, chunk); err != nil {
 			return err
 		}

@@ -168,7 +168,7 @@ func (f *follower) Rows(rows *binlog.Rows) error {
 	f.now = f.s.memory.At(time.Now())
 	f.s.stride.Changed(f.now.Time)
 	damage := w.walker.Walk(rows, f.onChange)
-	closed := q.awaitRoom()
+	closed := q.awaitRoom(0)
 	q.mu.Unlock()
 	if closed != nil {
 		return closed

@@ -129,18 +129,20 @@ func (l *load) commit(ctx context.Context, lastTry bool, count int, decide func(
 	q := l.s.queue
 	for next := 0; next < count; {
 		var spoiled cache.Scope
+		part := l.s.stride.Size(shortPart, cache.MaxBatchKeys)
 		q.locked(func() {
-			err = q.awaitRoom()
+			err = q.awaitRoom(min(count-next, part))
 			if spoiled = l.spoiled; err != nil || spoiled != 0 && !lastTry {
 				return
 			}
-			most := cache.MaxBatchKeys
-			if q.batch.Len() < shortPart { // else the stream is busy in bulk
-				most = l.s.stride.Size(shortPart, most)
+			before := q.batch.Len()
+			if before-q.loaded >= shortPart { // the stream is busy in bulk
+				part = cache.MaxBatchKeys
 			}
-			for before := q.batch.Len(); next < count && q.batch.Len()-before < most; next++ {
+			for ; next < count && q.batch.Len()-before < part; next++ {
 				decide(next)
 			}
+			q.loaded += q.batch.Len() - before
 		})
 		if err != nil || spoiled != 0 && !lastTry {
 			return false, err

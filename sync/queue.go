@@ -4,8 +4,13 @@ import (
 	"context"
 	"sync"
 
+	"github.com/cachesync/cachesync/sync/cache"
 	"github.com/cachesync/cachesync/sync/writer"
 )
+
+// maxLoaded bounds the loads' share of a batch, which the next change may have to wait for.
+// Beside a full load it leaves room for repairs.
+const maxLoaded = cache.MaxBatchKeys * 3 / 2
 
 // queue is the one order of writes: that in which they are added under its lock.
 // One batch fills while the other is sent, so batches grow only while Redis is the slower.
@@ -13,6 +18,8 @@ type queue struct {
 	// mu also guards all that must change in step with that order: guards, pinned keys and loads.
 	mu    sync.Mutex
 	batch *writer.Batch
+	// loaded is how many of its writes come from loads.
+	loaded int
 
 	ready  bell
 	room   sync.Cond
@@ -29,8 +36,9 @@ func newQueue() *queue {
 }
 
 // awaitRoom is the backpressure. The caller holds mu, which is released while it waits.
-func (q *queue) awaitRoom() error {
-	for q.batch.Full() && !q.closed {
+// loading is how many writes a load is about to add, and 0 for the stream.
+func (q *queue) awaitRoom(loading int) error {
+	for (q.batch.Full() || loading > 0 && q.loaded+loading > maxLoaded) && !q.closed {
 		q.ready.ring()
 		q.room.Wait()
 	}
@@ -64,7 +72,7 @@ func (q *queue) run(ctx context.Context, send func(context.Context, *writer.Batc
 		}
 		q.locked(func() {
 			batch, q.batch = q.batch, batch
-			q.begun++
+			q.begun, q.loaded = q.begun+1, 0
 			q.room.Broadcast()
 		})
 		if err := send(ctx, batch); err != nil {

@@ -49,8 +49,10 @@ func (w Warmup) Run(ctx context.Context, leader control.Handler) (written, relea
 	if w.PinFor > 0 {
 		request.PinUntil = began.Mark.Add(w.PinFor)
 	}
+	// Large batches are cheaper, but make a warm-up stop further short of maxmemory.
+	batchSize := min(max(w.Keys.Count/100, 1000), cache.MaxBatchKeys)
 	var count atomic.Int64
-	err = w.Keys.Feed(ctx, w.Rate, func() int { return cache.MaxBatchKeys }, func(ctx context.Context, keys []string) error {
+	err = w.Keys.Feed(ctx, w.Rate, batchSize, func(ctx context.Context, keys []string) error {
 		request := request
 		request.Op, request.Keys = control.Warm, keys
 		reply, err := leader(ctx, request)

@@ -66,9 +66,9 @@ func (k *Keys) Close() error {
 	return k.file.Close()
 }
 
-// Feed calls load with every key, in batches of at most batchSize() and at most perSecond
+// Feed calls load with every key, in batches of at most batchSize and at most perSecond
 // keys a second (0 is unpaced). Several calls run at once.
-func (k *Keys) Feed(ctx context.Context, perSecond int, batchSize func() int, load func(context.Context, []string) error) error {
+func (k *Keys) Feed(ctx context.Context, perSecond int, batchSize int, load func(context.Context, []string) error) error {
 	source := io.Reader(bytes.NewReader(k.tail.Bytes()))
 	if k.file != nil {
 		source = io.MultiReader(io.NewSectionReader(k.file, 0, 1<<62), source)
@@ -82,7 +82,7 @@ func (k *Keys) Feed(ctx context.Context, perSecond int, batchSize func() int, lo
 	loads, ctx := errgroup.WithContext(ctx)
 	loads.SetLimit(batchesInFlight)
 	for left := k.Count; left > 0; {
-		batch, err := readKeys(reader, min(left, batchSize(), pace.Burst()))
+		batch, err := readKeys(reader, min(left, batchSize, pace.Burst()))
 		if err == nil {
 			err = pace.WaitN(ctx, len(batch))
 		}

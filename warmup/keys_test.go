@@ -31,7 +31,7 @@ func TestLongRankingSpillsAndFeedsEveryKeyOnce(t *testing.T) {
 	}
 	var mu sync.Mutex
 	fed := map[string]int{}
-	err := keys.Feed(t.Context(), 0, func() int { return batch }, func(_ context.Context, keys []string) error {
+	err := keys.Feed(t.Context(), 0, batch, func(_ context.Context, keys []string) error {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, key := range keys {
@@ -51,7 +51,7 @@ func TestLongRankingSpillsAndFeedsEveryKeyOnce(t *testing.T) {
 
 func TestFeedReturnsTheLoadsError(t *testing.T) {
 	full := errors.New("full")
-	err := collectNumbered(t, 100, 3).Feed(t.Context(), 0, func() int { return 1 }, func(context.Context, []string) error { return full })
+	err := collectNumbered(t, 100, 3).Feed(t.Context(), 0, 1, func(context.Context, []string) error { return full })
 	if !errors.Is(err, full) {
 		t.Errorf("got %v", err)
 	}

@@ -82,8 +82,9 @@ func Digest(data any) string {
 const (
 	batchBytes     = 2 << 20
 	firstBatchKeys = 16
+	shortStepKeys  = 100
 	// MaxBatchKeys is the most that BatchSize returns.
-	MaxBatchKeys = 1000
+	MaxBatchKeys = 2500
 )
 
 // BatchSize is how many keys to read at once, so that a batch of values like those seen lately stays small.
@@ -98,7 +99,7 @@ func (c *Config) BatchSize() int {
 // Lookups is the work of reading or writing rows by key in the background.
 func (c *Config) Lookups() stride.Work {
 	full := c.BatchSize()
-	return stride.Work{Short: max(full/10, min(full, firstBatchKeys/2)), Full: full, Every: 4 * time.Millisecond}
+	return stride.Work{Short: max(min(full/10, shortStepKeys), min(full, firstBatchKeys/2)), Full: full, Every: 4 * time.Millisecond}
 }
 
 // SawValues tells BatchSize of count values of this total size. It shrinks batches at once and grows them slowly.

@@ -13,7 +13,11 @@ import (
 	"github.com/cachesync/cachesync/internal/redisconn"
 )
 
-const repeatInterval = 250 * time.Millisecond
+// A request is repeated after repeatInterval, and later if it has keys, which take time to load and to send again.
+const (
+	repeatInterval = 250 * time.Millisecond
+	timePerKey     = 200 * time.Microsecond
+)
 
 // Client sends requests. It is safe for concurrent use.
 type Client struct {
@@ -82,7 +86,7 @@ func (c *Client) Call(ctx context.Context, request Request) (Reply, error) {
 			return e.Reply, nil
 		case <-ctx.Done():
 			return Reply{}, context.Cause(ctx)
-		case <-time.After(repeatInterval):
+		case <-time.After(min(repeatInterval+time.Duration(len(request.Keys))*timePerKey, abandonAfter/4)):
 		}
 	}
 }
