@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
@@ -100,12 +101,13 @@ func (k *Keys) Feed(ctx context.Context, perSecond int, batchSize int, load func
 
 func readKeys(reader *bufio.Reader, count int) ([]string, error) {
 	keys := make([]string, count)
+	var key []byte
 	for i := range keys {
 		size, err := binary.ReadUvarint(reader)
 		if err != nil {
 			return nil, err
 		}
-		key := make([]byte, size)
+		key = slices.Grow(key[:0], int(size))[:size]
 		if _, err := io.ReadFull(reader, key); err != nil {
 			return nil, err
 		}

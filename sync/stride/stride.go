@@ -19,6 +19,8 @@ const (
 	liveFor = 100 * time.Millisecond
 	// prompt is the delay of the stream up to which steps are at their shortest.
 	prompt = time.Millisecond
+	// maxRest keeps a sweep from queueing for seconds behind the warm-ups of many caches.
+	maxRest = 50 * time.Millisecond
 )
 
 // Work is how much one kind of work does in a step.
@@ -74,7 +76,7 @@ func (s *Stride) Next(ctx context.Context, w Work, left int) (int, error) {
 		return size, nil
 	}
 	s.mu.Lock()
-	wait := max(time.Until(s.restUntil), 0)
+	wait := min(max(time.Until(s.restUntil), 0), maxRest)
 	s.restUntil = time.Now().Add(wait + w.Every*time.Duration(size)/time.Duration(w.Short))
 	s.mu.Unlock()
 	return size, pause.For(ctx, wait)

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-var work = Work{Short: 100, Full: 1000, Every: 2 * time.Millisecond}
+var work = Work{Short: 100, Full: 1000, Every: time.Millisecond}
 
 // run does count items with four workers, and returns the largest step and the time taken.
 func run(t *testing.T, s *Stride, count int) (largest int, took time.Duration) {
@@ -72,6 +72,21 @@ func TestWorkSpeedsUpWhenChangesStop(t *testing.T) {
 		s.Changed(time.Now())
 		if size, took := run(t, s, 1_000_000); size != work.Full || took > 2*liveFor {
 			t.Errorf("steps of at most %d took %v", size, took)
+		}
+	})
+}
+
+func TestManyJobsDoNotHoldUpAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := New()
+		s.Changed(time.Now())
+		began := time.Now()
+		var jobs sync.WaitGroup
+		for range 1000 {
+			jobs.Go(func() { _, _ = s.Next(t.Context(), work, work.Full) })
+		}
+		if jobs.Wait(); time.Since(began) != maxRest {
+			t.Errorf("the last step began after %v", time.Since(began))
 		}
 	})
 }
