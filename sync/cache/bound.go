@@ -193,7 +193,7 @@ func ScanOrder(mapping *schema.Mapping) []int {
 }
 
 // scanning has full pages that hold the table's metadata lock for a moment only.
-var scanning = stride.Work{Short: 1000, Full: 100_000, Every: 1500 * time.Microsecond}
+var scanning = stride.Work{Short: 1000, Full: 250_000, Every: 1500 * time.Microsecond}
 
 // ScanKeys calls fn with the key of every row, in pages as large as steps allows. The key is valid during the call.
 func (b *Bound) ScanKeys(ctx context.Context, db *sql.DB, steps *stride.Stride, fn func(key []byte) error) error {

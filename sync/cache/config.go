@@ -82,7 +82,7 @@ func Digest(data any) string {
 const (
 	batchBytes     = 2 << 20
 	firstBatchKeys = 16
-	shortStepKeys  = 100
+	shortStepKeys  = 80
 	// MaxBatchKeys is the most that BatchSize returns.
 	MaxBatchKeys = 2500
 )
