@@ -138,7 +138,7 @@ func TestPinnedKeyNeverComesBackOlderThanItsDelete(t *testing.T) {
 		e.exec("UPDATE products SET price = ?", price)
 	}
 	must(t, e.redis.Del(e.ctx, "product:1").Err())
-	current := e.missingOr("product:1", e.holdsProducts(1, 1, "99.00"))
+	current := e.missingOr("product:1", productJSON(1, "99.00"))
 	e.keepPassing(500*time.Millisecond, current)
 	binlog.release()
 	e.keepPassing(500*time.Millisecond, current)

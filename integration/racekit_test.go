@@ -122,13 +122,17 @@ func (e *env) keepReadingAside(db *sql.DB, key string, id int) (stop func()) {
 	})
 }
 
-// missingOr checks that a key is missing, or else passes a check.
-func (e *env) missingOr(key string, present check) check {
+// missingOr checks that a key is missing or holds want. It reads once, as the key may come back at any moment.
+func (e *env) missingOr(key, want string) check {
 	return func() error {
-		if err := present(); err != nil && e.gone(key)() != nil {
-			return err
+		got, err := e.redis.Get(e.ctx, key).Result()
+		if errors.Is(err, redis.Nil) {
+			return nil
 		}
-		return nil
+		if err == nil && got != want {
+			return fmt.Errorf("%s holds %s, want %s or nothing", key, got, want)
+		}
+		return err
 	}
 }
 
