@@ -87,12 +87,16 @@ func TestTLSWithAPrivateCAAndRotatedPasswords(t *testing.T) {
 		must(t, e.redis.Do(e.ctx, "ACL", "SETUSER", "sync", "resetpass", ">"+password, "on", "allkeys", "allchannels", "allcommands").Err())
 	}
 	setRedisPassword("first-secret")
+	trusting := func(ca string) string {
+		client := *certs
+		client.CA = ca
+		return client.ClientSettings()
+	}
 	configure := func(mysqlCA, redisCA string) {
-		client := fmt.Sprintf("cert_file: %q, key_file: %q", certs.ClientCert, certs.ClientKey)
 		must(t, e.app.WriteConfig(fmt.Sprintf(`
-			mysql: {dsn: "cdc@tcp(%s)/%s", password: "${MYSQL_PASSWORD}", tls: {ca_file: %q, %s}}
-			redis: {url: "rediss://sync@%s", password_file: redis.secret, tls: {ca_file: %q, %[4]s}}
-			%[7]s`, e.mysql.Addr, e.database, mysqlCA, client, e.redisServer.Addr, redisCA, cacheOfEachKind)))
+			mysql: {dsn: "cdc@tcp(%s)/%s", password: "${MYSQL_PASSWORD}", tls: %s}
+			redis: {url: "rediss://sync@%s", password_file: redis.secret, tls: %s}
+			%s`, e.mysql.Addr, e.database, trusting(mysqlCA), e.redisServer.Addr, trusting(redisCA), cacheOfEachKind)))
 	}
 
 	for section, cas := range map[string][2]string{"mysql": {strangers.CA, certs.CA}, "redis": {certs.CA, strangers.CA}} {
